@@ -14,6 +14,13 @@ from server import chat
 # At this price a call of 1,000 tokens in and 1,000 out costs three cents.
 PRICE = {"input": 10, "output": 20}
 GRADE = {"inputs": ["response"], "rubric": "How good is it?"}
+# An application that answers as the target does, and notes each call in answers.txt.
+APP = """
+def answer(query):
+    with open("answers.txt", "a") as calls:
+        print(query, file=calls)
+    return query.replace("question", "answer")
+"""
 
 
 def asked(request):
