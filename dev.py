@@ -3,8 +3,10 @@
 python dev.py example [OVERRIDE ...]    run the shipped example
 python dev.py test [PYTEST_OPTION ...]  run the tests
 python dev.py lint                      run ruff, mypy and the layer check
+python dev.py setup                     only install what the last two need
 """
 
+import ast
 import hashlib
 import os
 import subprocess
@@ -15,40 +17,53 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 
-# Each task's dependency group, and its commands.
+# Each task's dependency groups, and its commands.
 TASKS = {
-    "example": (None, [["evalflow", "run"]]),
-    "test": ("test", [["pytest", "-n", "2", "--dist", "loadfile"]]),
+    "example": ([], [["evalflow", "run"]]),
+    "test": (["test"], [["pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]]),
     "lint": (
-        "lint",
+        ["lint"],
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     ),
+    "setup": (["test", "lint"], []),
 }
+# uv reads none of pip's settings, so those that say where packages come from are passed on.
+UV_VARIABLES = {"index-url": "UV_DEFAULT_INDEX", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
 
-def run(program: str, *arguments: str) -> None:
-    if status := subprocess.call([BIN / program, *arguments], cwd=ROOT):
+def run(program: str, *arguments: str, **variables: str) -> None:
+    if status := subprocess.call([BIN / program, *arguments], cwd=ROOT, env=variables | os.environ):
         sys.exit(status)
 
 
-def install(group: str | None) -> None:
-    """Install at the pinned versions, unless that was done since they last changed."""
-    import tomllib
+def pips_settings() -> dict[str, str]:
+    """Return them as uv's variables."""
+    listed = subprocess.check_output([BIN / "python", "-m", "pip", "config", "list"], text=True)
+    settings = dict(line.split("=", 1) for line in listed.splitlines())
+    return {
+        variable: ast.literal_eval(value)
+        for section in ("global", "install", ":env:")  # The last one wins.
+        for name, variable in UV_VARIABLES.items()
+        if (value := settings.get(f"{section}.{name}"))
+    }
 
-    project, constraints = (ROOT / "pyproject.toml", ROOT / "constraints.txt")
-    state = hashlib.sha256(project.read_bytes() + constraints.read_bytes()).hexdigest()
-    stamp = VENV / f"installed-{group or 'base'}"
-    if stamp.exists() and stamp.read_text() == state:
+
+def install(groups: list[str]) -> None:
+    """Install at the pinned versions, unless that was done since they last changed."""
+    pins = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    state = hashlib.sha256(pins).hexdigest()
+    stamps = [VENV / f"installed-{group}" for group in ("base", *groups)]
+    if all(stamp.exists() and stamp.read_text() == state for stamp in stamps):
         return
-    print("Installing into .venv; the first time takes a few minutes.", flush=True)
+    print("Installing into .venv.", flush=True)
     if not any(BIN.glob("pip*")) and subprocess.call([sys.executable, "-m", "venv", VENV]):
         sys.exit("Could not create .venv.")
-    extra = tomllib.loads(project.read_text("utf-8"))["dependency-groups"].get(group, [])
-    # Compiling every module would take half the time, and few of them are ever imported.
-    options = ["-q", "--no-compile", "-c", constraints.name]
-    run("python", "-m", "pip", "install", *options, "-e", ".", *extra)
-    stamp.write_text(state)
-    (VENV / "installed-base").write_text(state)
+    pinned = ["install", "-q", "-c", "constraints.txt"]
+    run("python", "-m", "pip", *pinned, "uv")
+    wanted = ["-e", ".", *(f"--group={group}" for group in groups)]
+    run("uv", "pip", *pinned, f"--python={VENV}", *wanted, **pips_settings())
+    for stamp in stamps:
+        stamp.write_text(state)
 
 
 if __name__ == "__main__":
@@ -56,7 +71,7 @@ if __name__ == "__main__":
         sys.exit("evalflow needs Python 3.11, 3.12 or 3.13.")
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
-    group, commands = TASKS[sys.argv[1]]
-    install(group)
+    groups, commands = TASKS[sys.argv[1]]
+    install(groups)
     for command in commands:
         run(*command, *sys.argv[2:])
