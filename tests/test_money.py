@@ -5,17 +5,10 @@ import signal
 from pathlib import Path
 
 import pytest
-from quiz import GRADE, asked, once_each, reply
+from quiz import APP, GRADE, asked, once_each, reply
 from server import error
 
 pytest_plugins = ["quiz"]
-
-APP = """
-def answer(query):
-    with open("calls.txt", "a") as calls:
-        print(query, file=calls)
-    return query.replace("question", "answer")
-"""
 
 
 def printed_command(stopped):
@@ -100,6 +93,14 @@ def test_a_budget_stops_the_run_and_resuming_pays_for_nothing_twice(quiz, projec
     assert finished.scores.equals(quiz.run("cache=false", "budget=null").scores)
 
 
+def test_a_run_says_that_results_are_kept_only_if_there_are_any(quiz):
+    quiz.write(range(5))
+    nothing, some = quiz.run("budget=0.0001"), quiz.run("budget=0.1")
+    assert (nothing.status, some.status) == (3, 3)
+    assert ("kept" in nothing.err, "Raise the budget" in nothing.err) == (False, True)
+    assert "The results so far are kept" in some.err
+
+
 def test_a_sweep_is_estimated_as_a_whole_with_shared_answers_counted_once(quiz):
     quiz.write([1, 2], budget=0.03)
     dry = quiz.run("-m", "--dry-run", "judge.model=a,b,c")
@@ -156,16 +157,15 @@ def test_a_functions_answers_outlive_an_exhausted_quota_only_under_resume(quiz, 
     server.handler = reply
     finished = quiz.run(f"resume={stopped.folder}")
     assert finished.scores.score.tolist() == list(range(8))
-    assert len(Path("calls.txt").read_text().splitlines()) == 8
+    assert len(Path("answers.txt").read_text().splitlines()) == 8
     assert finished.summary["accounts"]["target"]["cached"] > 0
 
     anew = quiz.run()
-    assert len(Path("calls.txt").read_text().splitlines()) == 16
+    assert len(Path("answers.txt").read_text().splitlines()) == 16
     assert anew.summary["accounts"]["target"]["calls"] == 8
     assert anew.summary["accounts"]["judge teacher"]["cached"] == 8
 
 
-@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_keeps_the_calls_in_flight(quiz, project, server):
     async def interrupting(request):
         if asked(request) == ("target", 2):

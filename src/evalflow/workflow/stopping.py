@@ -112,7 +112,7 @@ async def _settle(plan: Plan, folder: RunFolder, paid: Paid, error: BaseExceptio
 def _way_on(plan: Plan, folder: RunFolder, paid: Paid, error: BaseException) -> str:
     """Print what was spent. A run whose folder is of no use leaves nothing behind."""
     by_budget, archive = isinstance(error, BudgetReached), paid.archive
-    for fault in paid.archive.faults:
+    for fault in archive.faults:
         print_note(fault)
     has_paid = plan.accounts and archive.holds_any
     may_hold_any = archive.own.has_entries() or (archive.own.fault and archive.own.files())
@@ -126,9 +126,9 @@ def _way_on(plan: Plan, folder: RunFolder, paid: Paid, error: BaseException) -> 
     if plan.sweep.is_known:
         again = f"Repeat the sweep{' with another out' * bool(plan.recipe.out)} to finish it. "
         way = f"{again * plan.recipe.cache}To go on with this job alone:"
-    afresh = ", and each command may spend the budget afresh" * by_budget
-    kept = "paid for" if plan.accounts else "scored"
-    return f"What was {kept} is kept{afresh}. {way}\n  evalflow run {_resume(folder)}"
+    kept = "The results so far are kept. " * bool(archive.holds_any or may_hold_any)
+    afresh = "Each command may spend the budget afresh. " if kept else "Raise the budget. "
+    return f"{kept}{afresh * by_budget}{way}\n  evalflow run {_resume(folder)}"
 
 
 def _resume(folder: RunFolder) -> str:
