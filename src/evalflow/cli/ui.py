@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from evalflow.cli.status import BROKE, PASSED
 from evalflow.reports import print_note
-from evalflow.tracking import TrackingSettings, serve
+from evalflow.tracking.server import serve
+from evalflow.tracking.settings import TrackingSettings
 
 
 def command(port: int | None, uri: str | None, no_browser: bool) -> int:

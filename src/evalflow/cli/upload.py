@@ -6,7 +6,7 @@ from evalflow.cli.status import BAD_INPUT, BROKE, PASSED
 from evalflow.errors import InputError, TrackingError
 from evalflow.reports import print_error, print_note
 from evalflow.store import RUNS, RunFolder
-from evalflow.tracking import connect
+from evalflow.tracking.runs import connect
 from evalflow.workflow.uploading import Uploader, folders_under_runs, tracking_of
 
 

@@ -7,13 +7,15 @@ import gc
 import json
 import os
 import pickle
+import signal
 import sqlite3
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import UTC, datetime
 from functools import cache
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,9 +25,27 @@ gc.disable()  # A third of the import's time would go on searching for garbage, 
 _ANSWERS = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)  # What a library prints must not pass for an answer.
 _EVALFLOW = os.getppid()
-_CREATING = threading.Lock()
+_CREATING, _LEAVING = threading.Lock(), threading.Event()
+_SECONDS_BETWEEN_SIGNS_OF_LIFE, _SECONDS_TO_LEAVE = 60, 3
+# By id, the runs that this process has set RUNNING and not yet ended, with their stores.
+_HELD: dict[str, "Store"] = {}
 # A notebook may have added the folder that holds MLflow, or a plugin of its.
 sys.path += [folder for folder in sys.argv[1:] if folder not in sys.path]
+
+
+def _import_mlflow() -> None:
+    """As in `mlflow-skinny`, it does without its slowest imports. A plugin of its may not."""
+    points = metadata.entry_points()
+    groups = (points.select(group=name) for name in points.groups if name.startswith("mlflow."))
+    has_plugins = any(not point.module.startswith("mlflow.") for own in groups for point in own)
+    hidden = set() if has_plugins else {"numpy", "pandas", "pyarrow", "scipy"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    import_module("mlflow")
+    for name in hidden:
+        del sys.modules[name]
+
+
+_import_mlflow()
 
 from filelock import FileLock  # noqa: E402
 from mlflow import MlflowClient, entities  # noqa: E402
@@ -91,14 +111,22 @@ class Store:
     def create_run(
         self, experiment: str, name: str, start: int, tags: dict[str, str]
     ) -> tuple[Any, ...]:
-        """One request, so that the run is not left RUNNING if evalflow is killed meanwhile."""
         with _CREATING:
-            run_id = self.client.create_run(experiment, start, tags, name).info.run_id
-            self.end(run_id, "KILLED")
-        return run_id, experiment, "KILLED", tags
+            run = self.client.create_run(experiment, start, tags | _sign_of_life(), name)
+            _HELD[run.info.run_id] = self
+        return _plain(run)
+
+    def reopen(self, run_id: str) -> None:
+        with _CREATING:
+            _HELD[run_id] = self
+            self.log(run_id, 0, {}, {}, _sign_of_life())
+            self.client.update_run(run_id, "RUNNING")
 
     def end(self, run_id: str, status: str, end: int | None = None) -> None:
-        self.client.set_terminated(run_id, status, end)
+        try:
+            self.client.set_terminated(run_id, status, end)
+        finally:
+            _HELD.pop(run_id, None)
 
     def log(
         self,
@@ -140,28 +168,58 @@ def _plain(run: entities.Run) -> tuple[Any, ...]:
     return run.info.run_id, run.info.experiment_id, run.info.status, dict(run.data.tags)
 
 
+def _sign_of_life() -> dict[str, str]:
+    """`runs.connect` closes a run whose last is old."""
+    return {"evalflow.alive": datetime.now(UTC).isoformat(timespec="seconds")}
+
+
 def _is_made(database: Path) -> bool:
     return database.exists() and database.stat().st_size > 0
 
 
 @cache
 def _empty_store() -> bytes:
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        database = Path(folder) / "mlflow.db"
-        MlflowClient(f"sqlite:///{quote(database.as_posix(), safe='/:')}")
-        return database.read_bytes()
+    from sqlalchemy import Pool, event
+
+    def unsynced(connection: sqlite3.Connection, _: object) -> None:
+        """Each of hundreds of migration steps would wait for the disk."""
+        connection.executescript("PRAGMA synchronous=OFF; PRAGMA journal_mode=MEMORY")
+
+    event.listen(Pool, "connect", unsynced)
+    try:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            database = Path(folder) / "mlflow.db"
+            MlflowClient(f"sqlite:///{quote(database.as_posix(), safe='/:')}")
+            return database.read_bytes()
+    finally:
+        event.remove(Pool, "connect", unsynced)
+
+
+def _tend_runs() -> None:
+    """Vouch for the runs that are under way, and in the end close those that still are."""
+    while not _LEAVING.wait(_SECONDS_BETWEEN_SIGNS_OF_LIFE):
+        for run_id, store in _HELD.copy().items():
+            with suppress(Exception):
+                store.log(run_id, 0, {}, {}, _sign_of_life())
+    with _CREATING:
+        for run_id, store in _HELD.copy().items():
+            with suppress(Exception):
+                # Another process may have finished it, as a sweep's driver does the parent.
+                if store.client.get_run(run_id).info.status == "RUNNING":
+                    store.end(run_id, "KILLED")
+        os._exit(0)
 
 
 def _end_with_evalflow() -> None:
     """If it is killed during a call that hangs, nothing else would end this process."""
-    while os.getppid() == _EVALFLOW:
-        time.sleep(0.1)
-    _CREATING.acquire(timeout=5)
+    while not _LEAVING.wait(0.1):
+        if os.getppid() != _EVALFLOW:
+            _LEAVING.set()
+    time.sleep(_SECONDS_TO_LEAVE)
     os._exit(1)
 
 
 def _serve() -> None:
-    threading.Thread(target=_end_with_evalflow, daemon=True).start()
     sent: dict[str, str] = {}
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         environment, here, uri, method, arguments = pickle.load(sys.stdin.buffer)
@@ -178,4 +236,10 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    signal.signal(signal.SIGTERM, lambda *_: _LEAVING.set())
+    for duty in (_tend_runs, _end_with_evalflow):
+        threading.Thread(target=duty).start()
+    try:
+        _serve()
+    finally:
+        _LEAVING.set()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalflow.errors import InputError, TrackingError
@@ -36,7 +37,7 @@ class Connection:
 
     def __init__(self, settings: TrackingSettings, to_write: bool) -> None:
         database = settings.database
-        self.settings = settings.model_copy(update={"uri": settings.store})
+        self._uri, self._timeout = settings.store, settings.timeout
         self.where, self._patience = redact(str(database or settings.store)), settings.timeout
         if not to_write and database and not database.exists():
             raise InputError(
@@ -50,10 +51,9 @@ class Connection:
         elif settings.is_sql:
             self.ask("reach_database")
         self._call(None, "open")
-        self.experiment = self._experiment(to_write)
+        self.experiment = self._experiment(settings.experiment, database, to_write)
 
-    def _experiment(self, to_write: bool) -> str | None:
-        name, database = self.settings.experiment, self.settings.database
+    def _experiment(self, name: str, database: Path | None, to_write: bool) -> str | None:
         found = self.ask("find_experiment", name)
         self._patience *= _TIMEOUTS_ONCE_UP
         if not found and to_write:
@@ -83,7 +83,7 @@ class Connection:
 
     def _call(self, seconds: float | None, method: str, *arguments: Any) -> Any:
         try:
-            return process.call(self.settings, seconds, method, *arguments)
+            return process.call(self._uri, self._timeout, seconds, method, *arguments)
         except TimeoutError:
             said = f"no answer in {seconds:.3g} s (see tracking.timeout)"
             raise TrackingError(f"{self.where}: {said}.") from None

@@ -1,7 +1,8 @@
 """MLflow runs in a process of its own, which one process of evalflow starts once and keeps.
 
 Its seconds of importing then take nothing from scoring or from a target's latency, its memory
-and its settings stay apart, and a call that hangs can be ended.
+and its settings stay apart, and a call that hangs can be ended. This module is quick to import,
+so that a command can start the process before it imports the rest.
 """
 
 import atexit
@@ -19,7 +20,6 @@ from pathlib import Path
 from typing import Any
 
 from evalflow.threads import in_background
-from evalflow.tracking.settings import TrackingSettings
 
 _NOTHING_SENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _DEFAULTS = {
@@ -33,6 +33,8 @@ _DEFAULTS = {
 }
 # A SQLite file may be replaced between one run and the next.
 _NOTHING_HELD = {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}
+# For it to close the runs that it has under way.
+_SECONDS_TO_LEAVE = 3
 
 
 class Refusal(Exception):
@@ -44,11 +46,22 @@ def environment() -> dict[str, str]:
     return _DEFAULTS | os.environ | _NOTHING_SENT
 
 
-def call(settings: TrackingSettings, seconds: float | None, method: str, *arguments: Any) -> Any:
+def start() -> None:
+    """Let MLflow be imported meanwhile. If that cannot start, the first call says so."""
+    with suppress(OSError):
+        _agent(os.getpid()).start()
+
+
+def dismiss() -> None:
+    """End a process that was started in vain."""
+    _agent(os.getpid()).dismiss()
+
+
+def call(uri: str, timeout: float, seconds: float | None, method: str, *arguments: Any) -> Any:
     """Call a method of `agent.Store`. Raise `Refusal`, or `TimeoutError` after `seconds`."""
     # A server may be silent for a while after a large file, as it passes it on.
-    silence = {"MLFLOW_HTTP_REQUEST_TIMEOUT": str(math.ceil(6 * settings.timeout))}
-    request = _NOTHING_HELD | silence | environment(), Path.cwd(), settings.store, method, arguments
+    silence = {"MLFLOW_HTTP_REQUEST_TIMEOUT": str(math.ceil(6 * timeout))}
+    request = _NOTHING_HELD | silence | environment(), Path.cwd(), uri, method, arguments
     succeeded, answer = _agent(os.getpid()).exchange(request, seconds)
     if not succeeded:
         raise Refusal(*answer)
@@ -59,15 +72,26 @@ class _Agent:
     def __init__(self) -> None:
         self._turn = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_in_use = False
 
     def exchange(self, request: object, seconds: float | None) -> Any:
         with self._turn:
             if not self._process or self._process.poll() is not None:
-                self._start()
-                self._exchange((environment(), Path.cwd(), "", "load", (False,)), None)
+                self.start()
+            if not self._is_in_use:  # Its import does not count against `seconds`.
+                self._is_in_use = True
+                loaded = self._exchange((environment(), Path.cwd(), "", "load", (False,)), None)
+                if not self._process:
+                    return loaded
             return self._exchange(request, seconds)
 
-    def _start(self) -> None:
+    def dismiss(self) -> None:
+        if self._turn.acquire(blocking=False):
+            if not self._is_in_use:
+                self.stop()
+            self._turn.release()
+
+    def start(self) -> None:
         self.stop()
         self._said = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -99,9 +123,12 @@ class _Agent:
             raise
 
     def stop(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._is_in_use = self._process, None, False
         if process:
             with suppress(OSError), self._said, process:
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_SECONDS_TO_LEAVE)
                 process.kill()
 
 

@@ -1,7 +1,7 @@
-"""Put an entry in MLflow exactly once, in such a way that a crash leaves nothing running.
+"""Put an entry in MLflow exactly once, in such a way that a crash leaves nothing looking finished.
 
-A run is KILLED and named as unfinished from its creation until it is whole. It then gets its name
-and verdict, and last its status.
+A run is named as unfinished from its creation until it is whole. It then gets its name and verdict,
+and last its status. Until then it is RUNNING while MLflow's process tends it, and else KILLED.
 """
 
 import getpass
@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,6 +30,8 @@ PARENT, JOB = "mlflow.parentRunId", "evalflow.job"
 # How the identity of a sweep's parent ends.
 SWEEP = "-sweep"
 _UNFINISHED = "Unfinished: "
+# MLflow's process renews this tag every minute, on each run that it has under way.
+_ALIVE, _LONGEST_SILENCE = "evalflow.alive", timedelta(minutes=5)
 _LONGEST_NAME, _LONGEST_VALUE = 235, 5000
 _STATUS = {"passed": "FINISHED", "failed": "FINISHED", "stopped": "KILLED", "not run": "KILLED"}
 
@@ -94,6 +96,14 @@ def opened(connection: Connection, heading: Heading) -> Iterator[Logged]:
         yield find(connection, heading.identity) or _create(connection, heading)
 
 
+def show_as(connection: Connection, run: Logged, is_under_way: bool) -> None:
+    """Set the status of a run that is not whole."""
+    if is_under_way and run.status != "RUNNING":
+        connection.ask("reopen", run.id)
+    elif not is_under_way and run.status == "RUNNING":
+        connection.ask("end", run.id, "KILLED")
+
+
 def _create(connection: Connection, heading: Heading) -> Logged:
     tags = {**heading.tags, IDENTITY: heading.identity, SOURCE: "evalflow"}
     with suppress(KeyError, OSError):  # A container's user may have no name.
@@ -104,7 +114,7 @@ def _create(connection: Connection, heading: Heading) -> Logged:
     except TrackingError:
         if not (run := find(connection, heading.identity)):
             raise
-        connection.ask("end", run.id, "KILLED")  # Only the reply was lost.
+        connection.ask("reopen", run.id)  # Only the reply was lost.
         return run
 
 
@@ -112,7 +122,13 @@ def put(connection: Connection, heading: Heading, content: Content) -> str:
     """Return the run's id."""
     with opened(connection, heading) as run:
         if not is_whole(run):
-            _fill(connection, run.id, heading.name, content)
+            show_as(connection, run, is_under_way=True)
+            try:
+                _fill(connection, run.id, heading.name, content)
+            except (Refused, OSError):
+                with suppress(TrackingError):
+                    connection.ask("end", run.id, "KILLED")
+                raise
         return run.id
 
 
@@ -151,8 +167,10 @@ def connect(settings: TrackingSettings) -> Connection:
 
 
 def _stop_abandoned(connection: Connection) -> None:
-    """MLflow creates every run as RUNNING, and a machine or a server can die in that instant."""
-    for run in list(connection.runs("attributes.status = 'RUNNING'", f"tags.`{IDENTITY}` != ''")):
+    """Close the runs that lost their process or their server, as when a machine dies."""
+    recently = (datetime.now(UTC) - _LONGEST_SILENCE).isoformat()
+    running = connection.runs("attributes.status = 'RUNNING'", f"tags.`{IDENTITY}` != ''")
+    for run in [run for run in running if run.tags.get(_ALIVE, "") < recently]:
         connection.ask("end", run.id, "KILLED")
         # Its process may be alive, and have finished it since the search.
         if verdict := Logged(*connection.ask("get_run", run.id)).tags.get(VERDICT):

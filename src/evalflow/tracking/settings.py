@@ -25,7 +25,7 @@ class TrackingSettings(Settings):
     @property
     def store(self) -> str:
         """The URI in force: the recipe's, else the environment's, else SQLite under `runs/`."""
-        default = sqlite_uri(RUNS.absolute() / "mlflow.db")
+        default = _SQLITE + quote((RUNS.absolute() / "mlflow.db").as_posix(), safe="/:")
         return self.uri or os.environ.get("MLFLOW_TRACKING_URI") or default
 
     @property
@@ -39,7 +39,3 @@ class TrackingSettings(Settings):
         if not self.store.startswith(_SQLITE):
             return None
         return Path(unquote(self.store.removeprefix(_SQLITE).partition("?")[0])).absolute()
-
-
-def sqlite_uri(path: Path) -> str:
-    return _SQLITE + quote(path.as_posix(), safe="/:")

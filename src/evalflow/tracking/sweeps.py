@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evalflow.analysis import Account, SweepRecord, SweepSummary
 from evalflow.analysis.comparing.comparison import Comparison, short_name
+from evalflow.store import RunFolder
 from evalflow.tracking import notes, runs
 from evalflow.tracking.connection import Connection
 from evalflow.tracking.runs import JOB, NOTE, PARENT, SWEEP, Content, Heading
@@ -24,6 +25,8 @@ def parent_of(
 ) -> str:
     """Find the sweep's run, or create it."""
     with runs.opened(connection, _heading(sweep, folder, started)) as run:
+        if not runs.is_whole(run):
+            runs.show_as(connection, run, is_under_way=RunFolder(folder).is_claimed)
         return run.id
 
 

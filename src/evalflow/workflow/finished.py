@@ -12,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 from evalflow.analysis import SWEEP_FILE, Summary, SweepSummary
 from evalflow.errors import InputError
 from evalflow.store import RunFolder
-from evalflow.tracking import TrackingSettings, download
+from evalflow.tracking.download import download
+from evalflow.tracking.settings import TrackingSettings
 
 Record = TypeVar("Record", bound=BaseModel)
 

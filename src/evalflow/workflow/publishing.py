@@ -12,7 +12,10 @@ from evalflow.redaction import redact
 from evalflow.reports import print_note
 from evalflow.store import RunFolder
 from evalflow.threads import in_background
-from evalflow.tracking import Connection, TrackingSettings, connect
+from evalflow.tracking import process
+from evalflow.tracking.connection import Connection
+from evalflow.tracking.runs import connect
+from evalflow.tracking.settings import TrackingSettings
 from evalflow.workflow.uploading import Uploader
 
 # In a sweep's folder, it tells the other jobs, in any process, not to wait for MLflow again.
@@ -28,6 +31,8 @@ class Publisher:
         self._tracking, self._sweep = tracking, sweep and RunFolder(Path(sweep.folder))
         self._failed_at = 0.0
         self._connecting = in_background(self._connect) if self._is_wanted() else None
+        if not tracking.enabled:
+            process.dismiss()
 
     def _is_wanted(self) -> bool:
         return self._tracking.enabled and not (self._sweep and (self._sweep.path / _DOWN).exists())

@@ -17,15 +17,10 @@ from evalflow.privacy import Private
 from evalflow.reports import write_reports
 from evalflow.reports.leaderboard import FILES, outcome_markdown
 from evalflow.store import RUNS, RunFolder
-from evalflow.tracking import (
-    Connection,
-    TrackingSettings,
-    parent_of,
-    upload_run,
-    upload_sweep,
-    uploaded_run,
-    uploaded_sweep,
-)
+from evalflow.tracking.connection import Connection
+from evalflow.tracking.settings import TrackingSettings
+from evalflow.tracking.sweeps import parent_of, upload_sweep, uploaded_sweep
+from evalflow.tracking.upload import upload_run, uploaded_run
 from evalflow.workflow.finished import job_folder, read_summary, read_sweep
 
 # A server that was too slow for a run may only have been busy.
