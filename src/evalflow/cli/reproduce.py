@@ -1,14 +1,12 @@
 """`evalflow reproduce`"""
 
-import asyncio
 from pathlib import Path
 
 from evalflow.cli.status import BROKE, GATE_FAILED, PASSED, guarded
 from evalflow.errors import InputError
-from evalflow.patience import on_own_loop
 from evalflow.reports import print_estimate, print_note
 from evalflow.reports.reproduction import print_reproduction
-from evalflow.workflow import estimate, execute, make_plan, open_run
+from evalflow.workflow import estimate, execute_blocking, make_plan, open_run
 from evalflow.workflow.finished import read_sweep
 from evalflow.workflow.reproducing import judge_reproduction, recorded_job
 from evalflow.workflow.restoring import restore
@@ -33,7 +31,7 @@ def command(
             if dry_run:
                 print_estimate(estimate(plan))
                 return PASSED
-            again = asyncio.run(on_own_loop(execute(plan)))
+            again = execute_blocking(plan)
             reproduction = judge_reproduction(restored, plan, again, overrides, tolerance)
         print_reproduction(reproduction)
         print_note(f"The new run: {again.folder.shown}", stderr=False)

@@ -1,16 +1,14 @@
 """`evalflow run`"""
 
-import asyncio
 from functools import partial
 from pathlib import Path
 
 from evalflow.analysis import JobStatus
 from evalflow.cli.status import BAD_INPUT, BROKE, GATE_FAILED, PASSED, guarded
 from evalflow.metrics import Registry
-from evalflow.patience import on_own_loop
 from evalflow.recipe import Application, Job, Sweeper
 from evalflow.reports import print_estimate, print_note, print_summary
-from evalflow.workflow import check_names, estimate, execute, make_plan
+from evalflow.workflow import check_names, estimate, execute_blocking, make_plan
 from evalflow.workflow.sweeps import estimate_sweep, run_sweep
 
 _STATUS: dict[JobStatus, int] = {"passed": PASSED, "failed": GATE_FAILED, "invalid": BAD_INPUT}
@@ -50,7 +48,7 @@ def _one(dry_run: bool, secrets: list[str], job: Job) -> int:
     if dry_run:
         print_estimate(estimate(plan))
         return PASSED
-    run = asyncio.run(on_own_loop(execute(plan)))
+    run = execute_blocking(plan)
     print_summary(run.summary)
     print_note(f"Report: {run.folder.shown / run.folder.REPORT}", stderr=False)
     if run.mlflow_run_id:

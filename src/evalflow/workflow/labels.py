@@ -1,22 +1,8 @@
-"""What a run knows beside its scores, for judging the judges."""
+"""Say, before any work, what cannot be checked for want of labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-import numpy as np
-
-from evalflow.analysis import Floats
-from evalflow.engine import Answered, Task
 from evalflow.workflow.plan import Plan
-
-
-def text_lengths(task: Task, answers: Mapping[int, Answered]) -> Floats | None:
-    """Return the characters in each row's judged text, if the metric reads one."""
-    if not (column := task.sources.get("response") or task.sources.get("text")):
-        return None
-    rows = task.dataset.rows
-    answered = (answers[at].filled_in(row, task.given)[column] for at, row in enumerate(rows))
-    texts = answered if answers else rows.column(column)
-    return np.fromiter((len(text) if isinstance(text, str) else np.nan for text in texts), float)
 
 
 def label_problems(plan: Plan) -> Iterator[str]:

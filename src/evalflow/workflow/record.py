@@ -7,9 +7,7 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter
 
-from evalflow.analysis import (
-    Bill,
-)
+from evalflow.analysis import Bill
 from evalflow.datasets import Dataset, column_key
 from evalflow.engine import Answered, Scored
 from evalflow.judges import RemoteJudge

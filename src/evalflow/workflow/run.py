@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from evalflow.analysis import Summary
 from evalflow.engine import Engine
+from evalflow.patience import on_own_loop
 from evalflow.reports import print_note, show_progress, write_reports
 from evalflow.store import RunFolder
 from evalflow.threads import seen_through
@@ -18,6 +18,9 @@ from evalflow.workflow.publishing import Publisher
 from evalflow.workflow.record import save_scores
 from evalflow.workflow.stopping import resumable
 from evalflow.workflow.summarising import make_summary
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,12 @@ class Run:
         return self.summary.verdict == "passed"
 
     @cached_property
-    def scores(self) -> pd.DataFrame:
+    def scores(self) -> "pd.DataFrame":
         """A line for each dataset, row and metric."""
         return self.folder.read_table(self.folder.SCORES)
 
     @cached_property
-    def rows(self) -> pd.DataFrame:
+    def rows(self) -> "pd.DataFrame":
         """What was scored."""
         return self.folder.read_table(self.folder.ROWS)
 
@@ -60,7 +63,13 @@ async def execute(plan: Plan) -> Run:
         apply_calibrations(plan, scored)
         await seen_through(save_scores, folder, plan, scored)
         summary = await asyncio.to_thread(make_summary, plan, scored, paid, started)
-        await seen_through(write_reports, folder, summary)
+        parts = {(t.dataset.name, t.bound.name): o.sub_scores for t, o in scored.outcomes.items()}
+        await seen_through(write_reports, folder, summary, parts)
         folder.write(folder.SUMMARY, summary.model_dump_json(indent=2))
 
     return Run(folder, summary, await publisher.finish(folder))
+
+
+def execute_blocking(plan: Plan) -> Run:
+    """Run it on this thread, which then gets the signals."""
+    return asyncio.run(on_own_loop(execute(plan)))

@@ -1,16 +1,24 @@
 """From a plan and its outcomes to `summary.json`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
-from evalflow.analysis import Summary, TargetSummary, overall_verdict, summarise, summarise_target
+import numpy as np
+
+from evalflow.analysis import (
+    Floats,
+    Summary,
+    TargetSummary,
+    overall_verdict,
+    summarise,
+    summarise_target,
+)
 from evalflow.analysis.comparing.regression import Trial, judge_trials, regression_gate
 from evalflow.analysis.slices import Partition, numbered
 from evalflow.analysis.summarise import Rows
-from evalflow.engine import Paid, Scored, Task
+from evalflow.engine import Answered, Paid, Scored, Task
 from evalflow.redaction import redact
 from evalflow.targets import Answer
-from evalflow.workflow.labels import text_lengths
 from evalflow.workflow.plan import Plan
 from evalflow.workflow.provenance import provenance
 from evalflow.workflow.spending import cache_use, spent
@@ -55,10 +63,19 @@ def _rows_by_task(plan: Plan, scored: Scored) -> Iterator[tuple[Task, Rows]]:
         slices = {column: Partition(data.texts(column)) for column in data.settings.slices}
         is_random, lengths = data.settings.label_sample == "random", {}
         for task in (task for task in plan.tasks if task.dataset is data):
-            if (text := task.sources.get("response") or task.sources.get("text")) not in lengths:
-                lengths[text] = text_lengths(task, scored.answers[data.name])
+            text = task.sources.get("response") or task.sources.get("text")
+            if text and text not in lengths:
+                lengths[text] = _lengths(task, text, scored.answers[data.name])
             labels = plan.labels.get(task)
-            yield task, Rows(data.name, groups, slices, labels, is_random, lengths[text])
+            yield task, Rows(data.name, groups, slices, labels, is_random, lengths.get(text or ""))
+
+
+def _lengths(task: Task, column: str, answers: Mapping[int, Answered]) -> Floats:
+    """Return the characters in each row's judged text."""
+    rows = task.dataset.rows
+    answered = (answers[at].filled_in(row, task.given)[column] for at, row in enumerate(rows))
+    texts = answered if answers else rows.column(column)
+    return np.fromiter((len(text) if isinstance(text, str) else np.nan for text in texts), float)
 
 
 def _target_summary(scored: Scored) -> TargetSummary:
