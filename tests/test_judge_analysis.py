@@ -120,11 +120,11 @@ def test_a_calibration_is_refused_for_anything_else(judged, project):
         assert run.status == 2
         return run.err
 
-    assert "another value of floor" in refusal("metrics.judge.floor=5")
+    assert "another setting of floor" in refusal("metrics.judge.floor=5")
     assert "is not a file that" in refusal(file="plugin.py")
     assert "cannot be read" in refusal(file="missing.json")
     project.write("plugin.py", PLUGIN.format(version=22))
-    assert "fitted for metric version 1, not 22" in refusal()
+    assert "this run has version 22, not 1" in refusal()
 
 
 def test_a_calibration_is_refused_for_another_judge(project, server):
@@ -135,11 +135,12 @@ def test_a_calibration_is_refused_for_another_judge(project, server):
     judge = ["judge=openai", f"judge.base_url={server.url}", "judge.model=m"]
     run = project.run(*words, "metrics.simplicity.calibration=map.json", *judge)
     assert run.status == 2
-    assert "fitted for the judge local, not openai" in run.err
+    assert "the judge openai (m), not local" in run.err
 
     file = json.loads(Path("map.json").read_bytes())
-    for model, reason in [("other", "the model other, not m"), ("m", "a judge with another")]:
+    for model, reason in [("other", "(m), not openai (other)"), ("m", "another rubric, address")]:
         file["fitted_for"] |= {"judge": "openai", "judge_model": model, "models": {}}
+        file["fitted_for"]["judge_digest"] = "other"
         project.write("map.json", json.dumps(file))
         assert reason in project.run(*words, "metrics.simplicity.calibration=map.json", *judge).err
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from pytest import approx  # noqa: PT013
 from scipy import stats
+from sklearn import metrics
 
 import evalflow
 from evalflow import ScoreDistributionAnalyzer as Analyzer
@@ -212,6 +213,25 @@ def test_22_a_constant_judge_and_narrow_bins(capsys):
 )
 def test_agreement(scores, labels, statistic, value):
     assert getattr(Report(scores, labels).agreement, statistic) == value
+
+
+def test_the_statistics_are_those_of_scipy_and_scikit_learn():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 5, 200) / 4
+    scores = (labels + rng.normal(0.1, 0.3, 200)).clip(0, 1).round(1)
+    found, truth, said = Report(scores, labels).agreement, labels >= 0.5, scores >= 0.5
+    expected = {
+        "spearman": stats.spearmanr(scores, labels).statistic,
+        "kendall": stats.kendalltau(scores, labels).statistic,
+        "auc": metrics.roc_auc_score(truth, scores),
+        "kappa": metrics.cohen_kappa_score(truth, said),
+        "precision": metrics.precision_score(truth, said),
+        "recall": metrics.recall_score(truth, said),
+        "f1": metrics.f1_score(truth, said),
+    }
+    assert {name: getattr(found, name) for name in expected} == approx(expected)
+    recall = stats.binomtest((truth & said).sum(), truth.sum()).proportion_ci(method="wilson")
+    assert found.intervals["recall"] == approx(tuple(recall))
 
 
 @pytest.mark.parametrize("rows", [300, 6000])

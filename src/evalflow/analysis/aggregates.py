@@ -14,6 +14,7 @@ from evalflow.metrics import Direction
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.integer[Any]]
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Aggregate(BaseModel):
     errors: int
     coverage: float
     mean: float | None
-    interval: tuple[float, float] | None
+    interval: Interval | None
     median: float | None
     pass_floor: float | None
     pass_ceiling: float | None
@@ -110,7 +111,7 @@ def aggregate(scores: Scores, floor: float | None, ceiling: float | None) -> Agg
 
 def mean_interval(
     values: Floats, bounds: tuple[float, float], groups: Codes | None = None
-) -> tuple[float, float] | None:
+) -> Interval | None:
     """Return a 95% interval for the mean: Student's t, or Wilson's for all-or-nothing scores."""
     count, (low, high) = len(values), bounds
     if count < 2:
@@ -118,14 +119,24 @@ def mean_interval(
     worth, units = _independent_rows(values, groups)
     if math.isfinite(high - low) and np.isin(values, bounds).all():
         # Student's would claim certainty from five passes out of five.
-        share, spread = float((values == high).mean()), 1.959964**2 / worth
-        centre = (share + spread / 2) / (1 + spread)
-        half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-        centre, half = low + centre * (high - low), half * (high - low)
-    else:
-        centre = float(values.mean())
-        half = float(stdtrit(units - 1, 0.975) * values.std(ddof=1)) / math.sqrt(worth)
+        least, most = wilson(float((values == high).mean()), worth)
+        return low + least * (high - low), min(low + most * (high - low), high)
+    centre = float(values.mean())
+    half = student(units - 1) * float(values.std(ddof=1)) / math.sqrt(worth)
     return max(centre - half, low), min(centre + half, high)
+
+
+def student(freedom: float) -> float:
+    """Return how many standard errors a 95% interval reaches to each side."""
+    return float(stdtrit(freedom, 0.975))
+
+
+def wilson(share: float, rows: float, freedom: float = math.inf) -> Interval:
+    """Return Wilson's 95% interval for a share of some rows."""
+    spread = student(freedom) ** 2 / rows
+    centre = (share + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return centre - half if share else 0.0, centre + half if share < 1 else 1.0
 
 
 def _independent_rows(values: Floats, groups: Codes | None) -> tuple[float, int]:

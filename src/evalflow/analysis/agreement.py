@@ -6,14 +6,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from evalflow.analysis import measures
-from evalflow.analysis.aggregates import Floats, mean_interval
+from evalflow.analysis.aggregates import Floats, Interval, mean_interval, wilson
 from evalflow.analysis.bins import bin_numbers
-from evalflow.analysis.intervals import (
-    Interval,
-    calibration_interval,
-    resampled_interval,
-    share_interval,
-)
+from evalflow.analysis.intervals import calibration_interval, resampled_interval
 from evalflow.analysis.sample import Sample
 from evalflow.analysis.settings import AnalyzerSettings
 from evalflow.analysis.thresholds import Gate, compared
@@ -32,6 +27,7 @@ STATISTICS = {
     "f1": "F1",
     "kappa": "kappa",
 }
+# Of the statistics that apply, the value and its interval.
 _Estimates = dict[str, tuple[float, Interval | None]]
 
 
@@ -79,12 +75,11 @@ def measure_agreement(sample: Sample, num_bins: int, num_disagreements: int) -> 
     if not len(scores):
         return None
     estimates = _errors(scores, labels) | _orders(scores, labels) | _verdicts(scores, labels)
-    known = {name: pair for name, pair in estimates.items() if not math.isnan(pair[0])}
     distances = np.abs(scores - labels).round(9)
     return Agreement(
         count=len(scores),
-        **{name: value for name, (value, _) in known.items()},
-        intervals={name: interval for name, (_, interval) in known.items() if interval},
+        **{name: value for name, (value, _) in estimates.items()},
+        intervals={name: interval for name, (_, interval) in estimates.items() if interval},
         calibration_curve=calibration_curve(scores, labels, num_bins),
         disagreements=[
             Disagreement(row_id=sample.paired_id(row), score=scores[row], label=labels[row])
@@ -109,13 +104,12 @@ def calibration_curve(scores: Floats, labels: Floats, num_bins: int) -> list[Cur
 
 
 def _errors(scores: Floats, labels: Floats) -> _Estimates:
-    from sklearn.metrics import mean_absolute_error, mean_squared_error
-
     errors = scores - labels
+    gaps, squares = np.abs(errors), errors**2
     return {
         "mean_error": (float(errors.mean()), mean_interval(errors, (-1, 1))),
-        "mae": (mean_absolute_error(labels, scores), mean_interval(np.abs(errors), (0, 1))),
-        "brier": (mean_squared_error(labels, scores), mean_interval(errors**2, (0, 1))),
+        "mae": (float(gaps.mean()), mean_interval(gaps, (0, 1))),
+        "brier": (float(squares.mean()), mean_interval(squares, (0, 1))),
         "ece": (
             measures.calibration_error(scores, labels),
             calibration_interval(scores, labels) if len(scores) > 1 else None,
@@ -133,20 +127,15 @@ def _orders(scores: Floats, labels: Floats) -> _Estimates:
 
 
 def _verdicts(scores: Floats, labels: Floats) -> _Estimates:
-    from sklearn.metrics import precision_recall_fscore_support
-
-    truth, said, counts = measures.verdicts(scores, labels)
-    _, false_alarms, misses, hits = counts
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        truth, said, sample_weight=counts, average="binary", zero_division=np.nan
-    )
-    # F1 is 2J / (1 + J), where J is a plain share of rows.
-    overlap = share_interval(hits, hits + false_alarms + misses)
-    return {
-        "precision": (precision, share_interval(hits, hits + false_alarms)),
-        "recall": (recall, share_interval(hits, hits + misses)),
-        "f1": (f1, overlap and (2 - 2 / (1 + overlap[0]), 2 - 2 / (1 + overlap[1]))),
-    }
+    _, alarms, misses, hits = measures.verdicts(scores, labels)
+    found: _Estimates = {}
+    for name, rows in (("precision", hits + alarms), ("recall", hits + misses)):
+        if rows:
+            found[name] = hits / rows, wilson(hits / rows, rows)
+    if rows := hits + alarms + misses:  # F1 is 2J / (1 + J), where J is a plain share of rows.
+        low, high = (2 * end / (1 + end) for end in wilson(hits / rows, rows))
+        found["f1"] = 2 * hits / (hits + rows), (low, high)
+    return found
 
 
 def agreement_gates(agreement: Agreement | None, analyzer: AnalyzerSettings) -> list[Gate]:

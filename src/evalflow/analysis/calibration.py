@@ -113,13 +113,8 @@ def _check_repairable(sample: Sample) -> None:
 
 
 def _errors(scores: Floats, labels: Floats) -> Errors:
-    from sklearn.metrics import mean_absolute_error, mean_squared_error
-
-    return Errors(
-        mae=mean_absolute_error(labels, scores),
-        brier=mean_squared_error(labels, scores),
-        ece=calibration_error(scores, labels),
-    )
+    gaps = np.abs(scores - labels)
+    return Errors(mae=gaps.mean(), brier=(gaps**2).mean(), ece=calibration_error(scores, labels))
 
 
 def _pass_mark(sample: Sample, calibrated: Floats) -> PassMark:

@@ -9,10 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import stdtrit
 
-from evalflow.analysis.aggregates import Floats
-from evalflow.analysis.intervals import Interval
+from evalflow.analysis.aggregates import Floats, Interval, student
 from evalflow.analysis.sample import Sample
 
 FEWEST_LABELS = 10
@@ -64,8 +62,7 @@ def correct_mean(sample: Sample) -> CorrectedMean | None:
 
     def around(centre: float, noise: _Noise) -> Interval:
         """A sample often holds too few of a judge's rare, large errors, so that side is longer."""
-        quantile = float(stdtrit(count - 2, 0.975))
-        half, lean = quantile * math.sqrt(noise.variance), _LEAN * noise.skew
+        half, lean = student(count - 2) * math.sqrt(noise.variance), _LEAN * noise.skew
         low, high = centre - half + min(lean, 0), centre + half + max(lean, 0)
         return sample.on_scale(max(low, 0)), sample.on_scale(min(high, 1))
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from evalflow.analysis.aggregates import Floats
@@ -43,11 +42,6 @@ def fullest_tenth(sample: Sample) -> tuple[NDArray[np.bool_], str]:
     low, high = (sample.on_scale(edge / TENTHS) for edge in (fullest, fullest + 1))
     inside = tenths == fullest
     return inside, f"{inside.mean():.0%} of scores lie between {low:g} and {high:g}"
-
-
-def ranks(values: Floats) -> Floats:
-    """Return ranks from 0 to 1. Through pandas, as a run with no labels never loads scipy.stats."""
-    return np.asarray(pd.Series(values).rank(pct=True), float)
 
 
 def with_lengths(sample: Sample) -> tuple[Floats, Floats, Floats]:

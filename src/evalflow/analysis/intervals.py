@@ -4,25 +4,14 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import stdtrit
 
-from evalflow.analysis.aggregates import Floats
+from evalflow.analysis.aggregates import Floats, Interval, student, wilson
 from evalflow.analysis.measures import calibration_error, calibration_noise
 
-Interval = tuple[float, float]
 Measure = Callable[[Floats, Floats], float]
 
 _GROUPS = 30
 _MANY_ROWS = 5_000
-
-
-def share_interval(hits: int, rows: int) -> Interval | None:
-    from scipy.stats import binomtest
-
-    if not rows:
-        return None
-    low, high = binomtest(hits, rows).proportion_ci(method="wilson")
-    return float(low), float(high)
 
 
 def resampled_interval(
@@ -41,11 +30,8 @@ def resampled_interval(
         rows = share * (1 - share) / variance
     else:  # No row disagreed, which proves only as much as there are rows that could have.
         rows = len(labels) - np.unique(labels, return_counts=True)[1].max()
-    spread = float(stdtrit(groups - 1, 0.975)) ** 2 / rows
-    centre = (share + spread / 2) / (1 + spread)
-    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    low, high = lowest + width * (centre - half), lowest + width * (centre + half)
-    return min(max(low, lowest), value), max(min(high, 1), value)
+    low, high = (lowest + width * end for end in wilson(share, rows, groups - 1))
+    return min(low, value), max(high, value)
 
 
 def _variance(measure: Measure, scores: Floats, labels: Floats, groups: int) -> float:
@@ -64,6 +50,6 @@ def calibration_interval(scores: Floats, labels: Floats) -> Interval:
     error = calibration_error(scores, labels)
     shares, gaps, noise = calibration_noise(scores, labels)
     between = shares @ (np.abs(gaps) - error) ** 2 / len(scores)
-    half = stdtrit(len(scores) - 1, 0.975) * math.sqrt(shares**2 @ noise**2 + between)
+    half = student(len(scores) - 1) * math.sqrt(shares**2 @ noise**2 + between)
     added = math.sqrt(2 / math.pi) * float(shares @ noise)
-    return max(error - added - float(half), 0), min(error + float(half), 1)
+    return max(error - added - half, 0), min(error + half, 1)

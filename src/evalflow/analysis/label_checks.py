@@ -13,11 +13,10 @@ from evalflow.analysis.findings import (
     ends,
     exceeds,
     fullest_tenth,
-    ranks,
     stands_out,
     with_lengths,
 )
-from evalflow.analysis.measures import calibration_error, calibration_noise, spearman
+from evalflow.analysis.measures import calibration_error, calibration_noise, ranks, spearman
 from evalflow.analysis.sample import Sample
 from evalflow.analysis.settings import AnalyzerSettings
 
@@ -125,7 +124,7 @@ def _length(sample: Sample, limits: AnalyzerSettings) -> Findings:
     freedom = len(scores) - len(np.unique(bin_numbers(labels, TENTHS))) - 1
     if len(scores) < limits.min_rows or freedom < 2:
         return
-    errors, lengths = scores - labels, ranks(lengths)
+    errors, lengths = scores - labels, ranks(lengths) / len(lengths)
     overrating = (errors - errors.mean()) * (lengths - lengths.mean())
     scores, lengths = _unexplained(scores, labels), _unexplained(lengths, labels)
     if min(scores.std(), lengths.std()) < 1e-9:

@@ -1,6 +1,6 @@
 """Statistics of scores against labels, both from 0 to 1. NaN means that one does not apply.
 
-scipy.stats and scikit-learn are imported on use: they take seconds, and most runs have no labels.
+The short ones are written out, since scikit-learn takes longer to import than a small run takes.
 """
 
 import math
@@ -12,14 +12,20 @@ from evalflow.analysis.bins import TENTHS, bin_means, bin_numbers
 from evalflow.analysis.sample import MIDDLE
 
 
-def spearman(scores: Floats, labels: Floats) -> float:
-    from scipy.stats import spearmanr
+def ranks(values: Floats) -> Floats:
+    """Return ranks from 1 up. Tied values get the mean of theirs."""
+    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((ties.cumsum() - (ties - 1) / 2)[places])
 
-    return float(spearmanr(scores, labels).statistic) if _vary(scores, labels) else math.nan
+
+def spearman(scores: Floats, labels: Floats) -> float:
+    if not _vary(scores, labels):
+        return math.nan
+    return float(np.corrcoef(ranks(scores), ranks(labels))[0, 1])
 
 
 def kendall(scores: Floats, labels: Floats) -> float:
-    from scipy.stats import kendalltau
+    from scipy.stats import kendalltau  # It is slow to import, and most runs have no labels.
 
     if not _vary(scores, labels):
         return math.nan
@@ -29,28 +35,24 @@ def kendall(scores: Floats, labels: Floats) -> float:
 
 
 def auc(scores: Floats, labels: Floats) -> float:
-    from sklearn.metrics import roc_auc_score
-
+    """How often a "yes" row outscores a "no" row, by Mann and Whitney's rank sum."""
     truth = labels >= MIDDLE
-    return float(roc_auc_score(truth, scores)) if truth.any() and not truth.all() else math.nan
+    yes, no = int(truth.sum()), int((~truth).sum())
+    return (float(ranks(scores)[truth].mean()) - (yes + 1) / 2) / no if yes and no else math.nan
 
 
-def verdicts(scores: Floats, labels: Floats) -> tuple[list[int], list[int], list[int]]:
-    """Return the four pairs of a label's and a score's yes or no, and how many rows have each.
-
-    Given these as weights, scikit-learn takes no longer over a million rows than over four.
-    """
-    counts = np.bincount(2 * (labels >= MIDDLE) + (scores >= MIDDLE), minlength=4)
-    return [0, 0, 1, 1], [0, 1, 0, 1], counts.tolist()
+def verdicts(scores: Floats, labels: Floats) -> list[int]:
+    """Count the true noes, false alarms, misses and hits."""
+    return [int(n) for n in np.bincount(2 * (labels >= MIDDLE) + (scores >= MIDDLE), minlength=4)]
 
 
 def kappa(scores: Floats, labels: Floats) -> float:
-    from sklearn.metrics import cohen_kappa_score
-
-    truth, said, counts = verdicts(scores, labels)
-    if len(scores) in (sum(counts[:2]), sum(counts[2:])):
+    """Cohen's, for yes and no."""
+    noes, alarms, misses, hits = verdicts(scores, labels)
+    if not (hits + misses and noes + alarms):
         return math.nan
-    return float(cohen_kappa_score(truth, said, sample_weight=counts))
+    by_chance = (hits + alarms) * (noes + alarms) + (hits + misses) * (noes + misses)
+    return 2 * (hits * noes - misses * alarms) / by_chance
 
 
 def calibration_error(scores: Floats, labels: Floats) -> float:

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from evalflow.analysis.findings import Findings, Z, ends, fullest_tenth, ranks, with_lengths
+from evalflow.analysis.findings import Findings, Z, ends, fullest_tenth, with_lengths
+from evalflow.analysis.measures import spearman
 from evalflow.analysis.sample import MIDDLE, Sample
 from evalflow.analysis.settings import AnalyzerSettings
 
@@ -38,8 +39,8 @@ def by_shape(sample: Sample, limits: AnalyzerSettings) -> Findings:
         yield "harshness", f"{below:.0%} of scores are below {middle}."
 
     scores, _, lengths = with_lengths(sample)
-    if len(scores) >= max(limits.min_rows, 2) and np.ptp(scores) and np.ptp(lengths):
-        rho = np.corrcoef(ranks(scores), ranks(lengths))[0, 1]
+    if len(scores) >= max(limits.min_rows, 2):
+        rho = spearman(scores, lengths)
         if abs(rho) > max(limits.max_length_correlation_unlabelled, Z / math.sqrt(len(scores) - 1)):
             way = "higher" if rho > 0 else "lower"
             yield "length_bias", f"Longer texts score {way} (Spearman {rho:.2f})."

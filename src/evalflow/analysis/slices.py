@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from evalflow.analysis.aggregates import Aggregate, Codes, RowScores, aggregate
-from evalflow.analysis.thresholds import BLANK, ColumnRules, Gate, Rules, check
+from evalflow.analysis.thresholds import ColumnRules, Gate, Rules, check
+from evalflow.analysis.words import BLANK, count
 
 # Every value is gated, but a column may have a million, and a summary is for reading.
 _MOST_LISTED = 50
@@ -105,7 +106,7 @@ def break_down(
 
 
 def _placed(gates: list[Gate], column: str, value: str, rows: int) -> Iterator[Gate]:
-    where = f"{column}={value or BLANK} ({rows} row{'s' * (rows != 1)})"
+    where = f"{column}={value or BLANK} ({count(rows, 'row')})"
     for gate in gates:
         gate.slice, gate.message = (column, value), f"{where}: {gate.message}"
         yield gate

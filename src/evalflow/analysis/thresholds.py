@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, PositiveInt, model_validator
 
 from evalflow.analysis.aggregates import Floats, Scores
+from evalflow.analysis.words import BLANK, between, rounded
 from evalflow.datasets import column_key
 from evalflow.errors import suggest
 from evalflow.settings import Settings, Share
 
 DEFAULT_MIN_COVERAGE = 0.8
-BLANK = "(blank)"
 _NESTED_RULES = ("min_quantile", "max_quantile", "datasets")
 
 
@@ -211,10 +211,9 @@ def check(rules: Rules, scores: Scores) -> list[Gate]:
     if not rules.stated:
         return []
     gates = [_gate(*measured, scores) for measured in _measurements(rules, scores)]
-    stated = rules.min_coverage is not None
-    least = rules.min_coverage if rules.min_coverage is not None else DEFAULT_MIN_COVERAGE
+    least = DEFAULT_MIN_COVERAGE if rules.min_coverage is None else rules.min_coverage
     coverage = _gate("min_coverage", "have a score", scores.coverage, least, scores)
-    if not stated and not coverage.passed:
+    if rules.min_coverage is None and not coverage.passed:
         coverage.message += " (min_coverage can allow fewer)"
     return [*gates, coverage]
 
@@ -226,11 +225,8 @@ def _measurements(rules: Rules, scores: Scores) -> Iterator[tuple[str, str, floa
         if (limit := getattr(rules, f"{side}_mean")) is not None:
             yield f"{side}_mean", "the mean score", _mean(values), limit
         for name, limit in getattr(rules, f"{side}_quantile").items():
-            what, found = (
-                f"the score at percentile {name[1:]}",
-                _percentile(values, float(name[1:])),
-            )
-            yield f"{side}_quantile.{name}", what, found, limit
+            what = f"the score at percentile {name[1:]}"
+            yield f"{side}_quantile.{name}", what, _percentile(values, float(name[1:])), limit
 
     floor, ceiling = rules.marks(scores)
     what = f"score {between(floor, ceiling)}"
@@ -241,16 +237,6 @@ def _measurements(rules: Rules, scores: Scores) -> Iterator[tuple[str, str, floa
         yield "min_pass_rate", what, passing / judged, rules.min_pass_rate
     elif rules.max_pass_rate is None and (rules.min is not None or rules.max is not None):
         yield "min_pass_rate", what, passing / judged, 1.0
-
-
-def between(floor: float | None, ceiling: float | None) -> str:
-    """Return a row's pass marks in words. The default ceiling is a hair under a round number."""
-    if ceiling is None:
-        return "" if floor is None else f"{floor:g} or more"
-    if floor is not None:
-        return f"{floor:g} to {ceiling:g}"
-    is_open = 0 < float(f"{ceiling:g}") - ceiling < 1e-9
-    return f"less than {ceiling:g}" if is_open else f"{ceiling:g} or less"
 
 
 def _mean(values: Floats) -> float:
@@ -296,4 +282,4 @@ def compared(rule: str, what: str, observed: float, limit: float) -> Gate:
 def _told_apart(observed: float, limit: float) -> tuple[str, str]:
     """Round no further than leaves a near miss visible."""
     digits = next((n for n in range(3, 12) if f"{observed:.{n}g}" != f"{limit:.{n}g}"), 6)
-    return f"{float(f'{observed:.{digits}g}'):.12g}", f"{limit:.12g}"
+    return rounded(observed, digits), f"{limit:.12g}"

@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evalflow.analysis.aggregates import Floats
 from evalflow.datasets.row import as_truth
@@ -89,11 +88,15 @@ def _widened(values: Any) -> Any:
 
 
 def _number(value: Any, what: str) -> float:
-    if value is None or value is pd.NA or (isinstance(value, str) and not value.strip()):
+    if value is None or (isinstance(value, str) and not value.strip()):
         return math.nan
     try:
         return float(_widened(value) if isinstance(value, np.floating) else value)
     except (TypeError, ValueError):
+        from pandas import NA
+
+        if value is NA:
+            return math.nan
         raise AnalysisError(f"the {what} {value!r:.60} is not a number.") from None
 
 

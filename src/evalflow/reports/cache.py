@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from datetime import date
 
-from rich import box
 from rich.filesize import decimal
-from rich.table import Column, Table
+from rich.table import Column
 
-from evalflow.reports.console import console, print_note
-from evalflow.reports.spending import count
+from evalflow.analysis.words import count
+from evalflow.reports.console import console, new_table, print_note
 from evalflow.reports.wording import ABSENT, printable
 from evalflow.store import Cache, Holding
 
@@ -21,7 +20,7 @@ def print_cache(cache: Cache, holdings: Sequence[Holding]) -> None:
     size = decimal(sum(file.stat().st_size for file in cache.files()))
     print_note(f"{cache.path} holds {results} in {size}.\n", stderr=False)
     figures = (Column(name, justify="right") for name in ("results", "size", "oldest", "newest"))
-    table = Table("metric", "from", *figures, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = new_table("metric", "from", *figures)
     for held in holdings:
         table.add_row(
             *(printable(name) or ABSENT for name in (held.metric, held.judge)),

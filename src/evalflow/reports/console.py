@@ -12,6 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from evalflow.analysis import Account, Estimate, MetricSummary, Summary
+from evalflow.analysis.words import count
 from evalflow.metrics import Metric
 from evalflow.redaction import without_secrets
 from evalflow.reports import agreement, spending, wording
@@ -52,7 +53,7 @@ def print_summary(summary: Summary) -> None:
     out = console()
     for dataset, record in summary.provenance.datasets.items():
         results = [result for result in summary.results if result.dataset == dataset]
-        print_heading(f"{dataset}: {spending.count(record.rows, 'row')}")
+        print_heading(f"{dataset}: {count(record.rows, 'row')}")
         # The bars need block characters, and room.
         out.print(_results_table(results, out.encoding.startswith("utf") and out.width >= 90))
         for column in record.slices:
@@ -77,7 +78,7 @@ def print_accounts(
     if not accounts:
         return
     numbers = (Column(name, justify="right", no_wrap=True) for name in spending.HEADINGS)
-    table = _table(Column(heading, overflow="fold"), *numbers)
+    table = new_table(Column(heading, overflow="fold"), *numbers)
     for cells in spending.lines(accounts):
         table.add_row(*map(wording.printable, cells))
     console(stderr).print("", table)
@@ -87,7 +88,7 @@ def print_estimate(estimate: Estimate) -> None:
     for note in estimate.notes:
         print_note(note)
     for dataset, rows in estimate.rows.items():
-        print_heading(f"Dry run on {dataset}: {spending.count(rows, 'row')}")
+        print_heading(f"Dry run on {dataset}: {count(rows, 'row')}")
     if estimate.local_metrics:
         print_note(f"Scored here, at no cost: {', '.join(estimate.local_metrics)}.", stderr=False)
     print_accounts(estimate.accounts, "would spend")
@@ -141,7 +142,7 @@ def _changes_table(results: list[MetricSummary], is_wide: bool) -> Table:
 
 def _figures_table(name: str, headings: Iterable[str], *extra: Column) -> Table:
     *numbers, verdict = headings
-    return _table(
+    return new_table(
         Column(wording.printable(name), overflow="fold"),
         *(Column(heading, justify="right", no_wrap=True) for heading in numbers),
         Column(verdict, no_wrap=True),
@@ -157,7 +158,7 @@ def _line(name: str, figures: Iterable[str]) -> list[str | Text]:
 def _agreement_table(columns: Mapping[str, Mapping[str, str]]) -> Table:
     """A column for each metric, so that judges of one golden set stand side by side."""
     headings = (Column(wording.printable(name), overflow="fold") for name in columns)
-    table = _table(Column(agreement.HEADING, no_wrap=True), *headings)
+    table = new_table(Column(agreement.HEADING, no_wrap=True), *headings)
     for cells in agreement.lines(columns):
         table.add_row(*cells)
     return table
@@ -167,7 +168,7 @@ def _bars(result: MetricSummary) -> str:
     counts = [found.count for found in result.distribution.histogram] if result.distribution else []
     if len(counts) > 20:
         return ""
-    return "".join(_BARS[math.ceil(8 * count / max(counts))] for count in counts)
+    return "".join(_BARS[math.ceil(8 * rows / max(counts))] for rows in counts)
 
 
 def _remarks(result: MetricSummary, summary: Summary) -> Iterator[tuple[str, str]]:
@@ -220,7 +221,7 @@ def print_metric(name: str, metric: Metric[Any]) -> None:
     out.print()
 
 
-def _table(*columns: Column) -> Table:
+def new_table(*columns: Column | str) -> Table:
     return Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )

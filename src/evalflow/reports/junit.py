@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalflow.analysis import MetricSummary, Summary
-from evalflow.analysis.thresholds import BLANK, Gate
+from evalflow.analysis.thresholds import Gate
+from evalflow.analysis.words import BLANK
 from evalflow.reports.wording import error_rate, gate_verdict, printable
 
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

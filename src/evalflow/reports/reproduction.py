@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from evalflow.analysis.comparing.reproduction import Reproduction, ScoreChanges
-from evalflow.reports import spending, wording
+from evalflow.analysis.words import count
+from evalflow.reports import wording
 from evalflow.reports.console import console, print_heading, print_note
 
 
@@ -22,7 +23,7 @@ def print_reproduction(reproduction: Reproduction) -> None:
     if reproduction.changes or reproduction.other_answers:
         print_heading("What else differs")
     for dataset, rows in reproduction.other_answers.items():
-        _print(f"{dataset}: the target gave another answer to {spending.count(rows, 'row')}")
+        _print(f"{dataset}: the target gave another answer to {count(rows, 'row')}")
     for change in reproduction.changes:
         _print(f"{change.what}: was {_short(change.before)}, is {_short(change.after)}")
 
@@ -36,7 +37,7 @@ def print_reproduction(reproduction: Reproduction) -> None:
 
 
 def _findings(scores: ScoreChanges) -> Iterator[str]:
-    rows = spending.count(scores.paired, "row")
+    rows = count(scores.paired, "row")
     if scores.changed:
         yield f"{scores.changed:,} of {rows} changed" + (
             f", by up to {_figure(scores.largest)}" if scores.largest else ""
@@ -45,9 +46,9 @@ def _findings(scores: ScoreChanges) -> Iterator[str]:
     elif scores.paired:
         yield f"the same on {rows}"
     if scores.missing:
-        yield f"{spending.count(scores.missing, 'row')} of the record had no match"
+        yield f"{count(scores.missing, 'row')} of the record had no match"
     if scores.added:
-        yield f"{spending.count(scores.added, 'row')} had no match in the record"
+        yield f"{count(scores.added, 'row')} had no match in the record"
 
 
 def _conclusion(reproduction: Reproduction) -> str:

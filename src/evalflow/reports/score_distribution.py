@@ -182,15 +182,10 @@ class ScoreDistributionReport:
 
     def plot(self) -> "Figure":
         """Draw the histogram and, with labels, the calibration curve, on a new pyplot figure."""
-        from matplotlib import pyplot
-
         from evalflow.reports.score_distribution_plot import draw_distribution
 
         shape = self._shape.model_copy(update={"agreement": self.agreement})
-        figure = pyplot.figure()
-        rows, direction = len(self._sample), self._sample.direction
-        draw_distribution(figure, shape, "Score distribution", rows, direction, f"{self.mean:.3f}")
-        return figure
+        return draw_distribution(shape, len(self._sample), self._sample.direction)
 
     def _summary(self) -> Iterator[str]:
         yield f"Score distribution: {self.count} rows scored, {self.failed_count} failed"

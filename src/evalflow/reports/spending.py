@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from evalflow.analysis import Account, Bill, Summary
+from evalflow.analysis.words import count
 from evalflow.reports.wording import ABSENT, share
 
 HEADINGS = ("results", "cached", "calls", "retries", "tokens in", "tokens out", "cost")
@@ -69,15 +70,11 @@ def forecast(accounts: Mapping[str, Account], budget: float | None) -> Iterator[
         yield f"The budget of ${budget:g} {'should be enough' if fits else 'would stop the run'}."
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _billed(bill: Bill) -> list[str]:
     """Return the tokens in, the tokens out and the cost."""
     mark = "~" * bill.estimated
     tokens = [bill.input_tokens, bill.output_tokens]
     return [
-        *(ABSENT if count is None else f"{mark}{count:,}" for count in tokens),
+        *(ABSENT if used is None else f"{mark}{used:,}" for used in tokens),
         mark * bool(bill.cost) + dollars(bill.cost),
     ]

@@ -9,7 +9,8 @@ from pathlib import Path
 from rich.text import Text
 
 from evalflow.analysis import Summary, SweepJob, SweepSummary
-from evalflow.reports import spending, wording
+from evalflow.analysis.words import count
+from evalflow.reports import wording
 from evalflow.reports.console import console, print_note
 from evalflow.store import RunFolder
 
@@ -74,7 +75,7 @@ def _details(summary: Summary) -> Iterator[str]:
     has_several = len(summary.provenance.datasets) > 1
     named = {f"{r.dataset}/" * has_several + r.metric: r for r in summary.results}
     yield ", ".join(
-        f"{name} {wording.number(r.mean, r)}" + f" ({r.scored}/{r.rows})" * (r.scored < r.rows)
+        f"{name} {wording.score(r.mean, r)}" + f" ({r.scored}/{r.rows})" * (r.scored < r.rows)
         for name, r in named.items()
     )
     for name, result in named.items():
@@ -88,8 +89,8 @@ def _details(summary: Summary) -> Iterator[str]:
 
 def print_conclusion(summary: SweepSummary, is_search: bool) -> None:
     statuses = Counter(job.status for job in summary.jobs)
-    tally = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    jobs = spending.count(len(summary.jobs), "trial" if is_search else "job")
+    tally = ", ".join(f"{jobs} {status}" for status, jobs in statuses.items())
+    jobs = count(len(summary.jobs), "trial" if is_search else "job")
     print_note(f"\n{jobs}: {tally or 'none ran'}.", stderr=False)
     if not is_search:
         return

@@ -7,7 +7,8 @@ from evalflow.analysis import MetricSummary, ScoreSummary, Summary
 from evalflow.analysis.aggregates import Aggregate
 from evalflow.analysis.slices import Slice
 from evalflow.analysis.summary import BaselineRecord
-from evalflow.analysis.thresholds import BLANK, Gate
+from evalflow.analysis.thresholds import Gate
+from evalflow.analysis.words import BLANK
 
 ABSENT = "-"
 HEADINGS = ("mean", "95% interval", "coverage", "pass rate", "verdict")
@@ -20,15 +21,28 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 
 
-def number(value: float | None, result: MetricSummary) -> str:
-    """Show a thousandth of the metric's scale."""
-    if value is None or result.distribution is None:
+def excerpt(text: str | None, length: int) -> str:
+    line = " ".join((text or "").split())
+    return line if len(line) <= length else f"{line[: length - 3].rstrip()}..."
+
+
+def number(value: float | None, scale: tuple[float, float] | None, sign: str = "") -> str:
+    """Show a thousandth of the scale, or enough more that only zero reads as zero."""
+    if value is None:
         return ABSENT
-    low, high = result.distribution.scale
+    low, high = scale or (0, 100)
     decimals = max(0, 3 - math.floor(math.log10(high - low)))
-    # Out of 100 a trace is as good as nothing; on a scale such as carbon's it is the usual score.
-    vanishes = value and not round(value, decimals) and high - low != 100
-    return f"{value:.2e}" if vanishes or decimals > 5 else f"{value:.{decimals}f}"
+    if not value:
+        return "0" if sign or decimals > 5 else f"{0:.{decimals}f}"
+    if not round(value, decimals):
+        decimals = 1 - math.floor(math.log10(abs(value)))
+    return f"{value:{sign}.2e}" if decimals > 5 else f"{value:{sign},.{decimals}f}"
+
+
+def score(value: float | None, result: MetricSummary, sign: str = "") -> str:
+    """Out of 100 a trace is as good as nothing; on a scale such as carbon's it is the usual."""
+    scale = result.distribution.scale if result.distribution else None
+    return number(value and round(value, 1) if scale == (0, 100) else value, scale, sign)
 
 
 def share(value: float | None) -> str:
@@ -53,8 +67,7 @@ def gate_verdict(*gates: Gate) -> str:
 
 
 def slice_name(value: str) -> str:
-    line = " ".join(value.split()) or BLANK
-    return line if len(line) <= _LONGEST_VALUE else f"{line[: _LONGEST_VALUE - 3]}..."
+    return excerpt(value, _LONGEST_VALUE) or BLANK
 
 
 def slice_figures(part: Slice, result: MetricSummary) -> list[str]:
@@ -72,25 +85,21 @@ def change_figures(result: MetricSummary) -> list[str]:
     """Return the cells under `CHANGE_HEADINGS` for a metric that has a `regression`."""
     found = result.regression
     assert found
-
-    def signed(value: float | None) -> str:
-        return "+" * (value is not None and value > 0) + number(value, result)
-
     return [
         f"{found.paired}/{result.rows}",
-        number(found.baseline_mean, result),
-        number(found.mean, result),
-        signed(found.difference),
-        " to ".join(map(signed, found.interval or [])) or ABSENT,
-        number(found.tolerance, result),
+        score(found.baseline_mean, result),
+        score(found.mean, result),
+        score(found.difference, result, "+"),
+        " to ".join(score(end, result, "+") for end in found.interval or []) or ABSENT,
+        score(found.tolerance, result),
         found.status,
     ]
 
 
 def _cells(scores: Aggregate, result: MetricSummary) -> list[str]:
-    interval = " to ".join(number(end, result) for end in scores.interval or [])
+    interval = " to ".join(score(end, result) for end in scores.interval or [])
     return [
-        number(scores.mean, result),
+        score(scores.mean, result),
         interval or ABSENT,
         f"{scores.scored}/{scores.rows}",
         share(scores.pass_rate),
@@ -106,7 +115,7 @@ def error_rate(result: MetricSummary, summary: Summary) -> str:
 
 def unscored(result: MetricSummary) -> list[str]:
     lines = [
-        f"{found.count} {found.status.replace('_', ' ')}: {' '.join(found.reason.split())[:300]} "
+        f"{found.count} {found.status.replace('_', ' ')}: {excerpt(found.reason, 300)} "
         f"(first: row {found.first_row_id})"
         for found in result.reasons
     ]

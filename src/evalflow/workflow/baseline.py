@@ -1,6 +1,5 @@
 """Open a recipe's baseline and lay it over the run's rows, before any work."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -20,7 +19,7 @@ from evalflow.store import RunFolder
 from evalflow.tracking import TrackingSettings, find_run
 from evalflow.workflow.baseline_file import Baseline, Origin, read_baseline
 from evalflow.workflow.contenders import contender
-from evalflow.workflow.finished import open_run
+from evalflow.workflow.finished import is_run_id, open_run
 from evalflow.workflow.plan import Plan
 from evalflow.workflow.provenance import metric_record
 
@@ -65,7 +64,7 @@ def _open(named: str, tracking: TrackingSettings) -> tuple[str, Baseline]:
         return shown, baseline_of_run(shown, None) if path.is_dir() else read_baseline(Path(shown))
     if path.suffix == ".json" or path.is_absolute():
         raise InputError(f"there is no file or finished run at {shown}.")
-    if not re.fullmatch(r"[0-9a-f]{32}", named):
+    if not is_run_id(named):
         try:
             named = find_run(tracking, named)
         except InputError as error:

@@ -15,7 +15,7 @@ from evalflow.analysis import MetricRecord, Summary
 from evalflow.analysis.comparing.pairing import QUESTION, Table
 from evalflow.analysis.comparing.regression import DIGITS
 from evalflow.errors import InputError
-from evalflow.store import KEY
+from evalflow.store import KEY, RunFolder
 
 _MARK, _VERSION = "evalflow_baseline", 1
 _REMEDY = "Write one with: evalflow baseline RUN --out FILE"
@@ -86,14 +86,11 @@ def read_baseline(path: Path) -> Baseline:
 
 def write_baseline(baseline: Baseline, path: Path) -> None:
     """It replaces an earlier baseline, and nothing else."""
-    partial = path.with_name(f".{path.name}.partial")
     try:
         if path.exists() and (path.is_dir() or not _is_baseline(path)):
             raise InputError(f"--out: {path} exists, and is not a baseline. Name another file.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("w", encoding="ascii", newline="\n") as stream:
-            stream.writelines(_text(baseline))
-        partial.replace(path)
+        RunFolder(path.parent).write(path.name, _text(baseline))
     except OSError as error:
         raise InputError(f"--out: cannot write {path}: {error.strerror}.") from error
 

@@ -9,20 +9,13 @@ import numpy as np
 from pydantic import ValidationError
 
 from evalflow.analysis import Calibration, MetricRecord, ScoreMap
+from evalflow.analysis.comparing.caveats import measuring_changes
 from evalflow.engine import Scored, Task
 from evalflow.errors import InputError
 from evalflow.workflow.plan import Plan, collected
 from evalflow.workflow.provenance import metric_record
 
 RAW_SCORE = "raw_score"
-
-_IDENTITY = {
-    "metric": "the metric",
-    "version": "metric version",
-    "judge": "the judge",
-    "judge_model": "the model",
-    "models": "the local models",
-}
 
 
 class CalibrationFile(Calibration):
@@ -53,9 +46,11 @@ def attach_calibrations(plan: Plan, problems: list[str]) -> None:
 
 def _attach(plan: Plan, task: Task, path: Path) -> None:
     name, file = task.bound.name, CalibrationFile.read(path)
-    if differences := list(_differences(file.fitted_for, metric_record(plan, task))):
+    # A plugin's file may hold much else, so its metric's `version` is left to tell of a change.
+    now = metric_record(plan, task).model_copy(update={"file": None, "calibration": None})
+    if changes := measuring_changes(file.fitted_for, now):
         raise InputError(
-            f"{path} was fitted for {'; and for '.join(differences)}. "
+            f"{path} was fitted to other scores: this run has {' and '.join(changes)}. "
             "Score the labelled rows without it, and run `evalflow calibrate` again."
         )
     low, high = task.bound.metric.range
@@ -87,20 +82,6 @@ def _gate_notes(plan: Plan, name: str, score_map: ScoreMap) -> Iterator[str]:
                         f"thresholds.{name}: every score passes {rule} {limit:g}, since calibrated "
                         f"scores run only from {low:.3g} to {high:.3g}."
                     )
-
-
-def _differences(fitted: MetricRecord, now: MetricRecord) -> Iterator[str]:
-    for field, what in _IDENTITY.items():
-        if (then := getattr(fitted, field)) != (current := getattr(now, field)):
-            yield f"{what} {then}, not {current}"
-            return  # Whatever else differs follows from this.
-    if fitted.settings is None or now.settings is None:
-        return
-    names = sorted(fitted.settings.keys() | now.settings.keys())
-    if changed := [name for name in names if fitted.settings.get(name) != now.settings.get(name)]:
-        yield f"another value of {', '.join(changed)}"
-    elif fitted.judge_digest != now.judge_digest:
-        yield "a judge with another address, other settings or another rubric"
 
 
 def apply_calibrations(plan: Plan, scored: Scored) -> None:

@@ -2,12 +2,7 @@
 
 import hashlib
 import json
-import math
-from collections.abc import Iterator
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 from evalflow.analysis import AnalysisError, MetricSummary, Sample, Summary, fit_calibration
 from evalflow.errors import InputError, suggest
@@ -38,10 +33,13 @@ def fit(folder: RunFolder, summary: Summary, results: list[MetricSummary]) -> Ca
     name, shape = results[0].metric, results[0].distribution
     assert shape
     record, (low, high) = summary.provenance.metrics[name], shape.scale
-    scores = folder.read_table(folder.SCORES)
-    labels = folder.read_table(folder.ROWS)[[*KEY, LABEL_PREFIX + name]]
+    stored = "result" if record.calibration else "score"
+    scores = folder.read_table(folder.SCORES, [*KEY, "metric", stored])
+    labels = folder.read_table(folder.ROWS, [*KEY, LABEL_PREFIX + name])
     rows = scores[scores["metric"] == name].merge(labels, on=KEY)
-    raw = np.array(list(_raw_scores(rows)) if record.calibration else rows["score"], float)
+    if record.calibration:
+        rows[stored] = rows[stored].map(lambda t: json.loads(t)[RAW_SCORE], na_action="ignore")
+    raw = rows[stored].to_numpy(float)
     sample = Sample(
         (raw - low) / (high - low), rows[LABEL_PREFIX + name].to_numpy(float), scale=shape.scale
     )
@@ -54,11 +52,6 @@ def fit(folder: RunFolder, summary: Summary, results: list[MetricSummary]) -> Ca
         fitted_for=record.model_copy(update={"calibration": None}),
         datasets=[summary.provenance.datasets[result.dataset].sha256 for result in results],
     )
-
-
-def _raw_scores(rows: pd.DataFrame) -> Iterator[float]:
-    for status, result in zip(rows["status"], rows["result"], strict=True):
-        yield json.loads(result)[RAW_SCORE] if status == "scored" else math.nan
 
 
 def save(file: CalibrationFile, name: str, out: Path | None) -> Path:

@@ -9,7 +9,8 @@ import numpy as np
 
 from evalflow.analysis import Scores
 from evalflow.analysis.slices import Partition
-from evalflow.analysis.thresholds import BLANK, ColumnRules, DatasetRules
+from evalflow.analysis.thresholds import ColumnRules, DatasetRules
+from evalflow.analysis.words import BLANK
 from evalflow.datasets import Dataset, column_key
 from evalflow.errors import suggest
 from evalflow.metrics import BoundMetric
@@ -115,9 +116,8 @@ def _small_values(
                 f"{where}: no value has {rules.min_rows} rows in {name}, so none would be gated. "
                 f"The largest has {by.sizes.max()}: lower min_rows."
             )
-        small[[code for value, own in rules.values.items() if own for code in by.find(value)]] = (
-            False
-        )
+        named = [code for value, own in rules.values.items() if own for code in by.find(value)]
+        small[named] = False
         if small.any() and rules.stated:
             plan.notes.append(
                 f"{where} is not checked on {small.sum()} of {len(small)} values in {name}, which "

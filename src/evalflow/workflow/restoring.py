@@ -84,12 +84,8 @@ def _followed(folder: RunFolder, notes: list[str], path: str, exists: Exists) ->
 
 def _restore_metrics(restored: Restored) -> None:
     """A function that a program passed is imported from its module, if it had one."""
-    config, registry, provenance = (
-        restored.job.config,
-        restored.registry,
-        restored.summary.provenance,
-    )
-    passed = {n: m for n, m in provenance.metrics.items() if m.origin.startswith(CALLER)}
+    config, registry, made = restored.job.config, restored.registry, restored.summary.provenance
+    passed = {n: m for n, m in made.metrics.items() if m.origin.startswith(CALLER)}
     offered = Registry()
     for path in config.get("plugins", []) if passed else ():
         offered.add_file(Path(path).expanduser().absolute())

@@ -24,7 +24,7 @@ def measuring_changes(before: MetricRecord, after: MetricRecord) -> list[str]:
     elif before.models != after.models:
         changes.append("another revision of its model")
     elif before.judge_digest and after.judge_digest not in (None, before.judge_digest):
-        changes.append("other settings of its judge")
+        changes.append("another rubric, address or setting of its judge")
     if before.settings is not None and after.settings is not None:
         names = sorted({name for name, _ in before.settings.items() ^ after.settings.items()})
         changes += [f"another setting of {', '.join(names)}"] * bool(names)

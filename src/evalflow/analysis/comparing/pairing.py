@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 import pyarrow
 import pyarrow.compute
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from evalflow.analysis.aggregates import Floats
 from evalflow.analysis.comparing.paired import Integers
 from evalflow.analysis.summary import MetricSummary, Summary
 from evalflow.store import GROUP
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 QUESTION = "row.question"
 
@@ -26,7 +29,7 @@ class Table:
     hash, 0 where unknown). Each metric's `scores` are in that order, and NaN unless scored.
     """
 
-    rows: pd.DataFrame
+    rows: "pd.DataFrame"
     scores: Mapping[str, Floats]
 
     @cached_property

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from evalflow.analysis.comparing.caveats import data_changes, measuring_changes
 from evalflow.analysis.comparing.comparison import (
@@ -21,6 +20,7 @@ from evalflow.analysis.comparing.contest import Contest, Sides
 from evalflow.analysis.comparing.paired import Integers, fewest_groups, holm
 from evalflow.analysis.comparing.pairing import Contender, Pairing, pair
 from evalflow.analysis.comparing.prices import price, what_to_price
+from evalflow.analysis.words import count
 from evalflow.errors import InputError, suggest
 
 _WORST_ROWS = 5
@@ -161,9 +161,9 @@ def _slices(
     """Yield the commonest values of each column, with their rows. The baseline's cells decide."""
     for column in columns:
         if column in pairing.baseline.rows:
-            codes, values = pd.factorize(pairing.baseline.rows[column], sort=True)
+            codes, values = pairing.baseline.rows[column].factorize(sort=True)
         elif column in pairing.variant.rows:
-            codes, values = pd.factorize(pairing.variant.rows[column], sort=True)
+            codes, values = pairing.variant.rows[column].factorize(sort=True)
             codes = np.where(pairing.matched, codes[pairing.positions], -1)
         else:
             continue
@@ -201,8 +201,7 @@ def _shortfalls(variant: _Variant, level: float) -> Iterator[str]:
         gaps["scored on {} that the baseline did not", found.baseline_unscored].append(metric)
     for (gap, rows), metrics in gaps.items():
         if rows:
-            counted = f"{rows:,} row{'s' * (rows != 1)}"
-            yield f"{', '.join(metrics)} {gap.format(counted)}"
+            yield f"{', '.join(metrics)} {gap.format(count(rows, 'row'))}"
     grouped = [d.groups for d in variant.entry.differences.values() if d.groups < d.rows]
     if grouped and max(grouped) < fewest_groups(level):
         yield (

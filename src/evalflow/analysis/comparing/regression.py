@@ -21,6 +21,7 @@ from evalflow.analysis.aggregates import Floats, Mask, RowScores
 from evalflow.analysis.comparing.paired import ALPHA, POWER, Paired, fewest_groups, holm, paired
 from evalflow.analysis.summary import Regression
 from evalflow.analysis.thresholds import Gate
+from evalflow.analysis.words import count, rounded
 from evalflow.settings import Settings
 from evalflow.store import RunFolder
 
@@ -102,8 +103,8 @@ class Trial:
     @cached_property
     def scores(self) -> Paired | None:
         then, now = self.before.scores, self.now.values
-        rounded = np.isclose(then, now, rtol=10.0 ** (1 - DIGITS), atol=0)
-        return self._paired(np.where(rounded, now, then), now, self.now.range)
+        is_same = np.isclose(then, now, rtol=10.0 ** (1 - DIGITS), atol=0)
+        return self._paired(np.where(is_same, now, then), now, self.now.range)
 
     @cached_property
     def answers(self) -> Paired | None:
@@ -185,13 +186,13 @@ def _judged(trial: Trial, levels: _Levels) -> Regression:
 def _on_scores(trial: Trial, levels: _Levels) -> _Findings:
     if not (scores := trial.scores):
         return
-    gain, rows = scores.gain(trial.now.direction), f"{scores.rows} row{'s' * (scores.rows != 1)}"
+    gain, rows = scores.gain(trial.now.direction), count(scores.rows, "row")
     # A large change needs no more digits in the means than it has itself.
     digits = 3 if 10 * abs(gain) > abs(scores.baseline) else 4
-    means = " to ".join(_short(scores.baseline + d, digits) for d in (0, scores.difference))
+    means = " to ".join(rounded(scores.baseline + d, digits) for d in (0, scores.difference))
     way = "better" if gain > 0 else "worse"
-    change = f"{way} than the baseline by {_short(abs(gain))} ({means} on {rows})"
-    tolerance, is_large = f"the tolerance of {_short(trial.points)}", _exceeds(-gain, trial.points)
+    change = f"{way} than the baseline by {rounded(abs(gain))} ({means} on {rows})"
+    tolerance, is_large = f"the tolerance of {rounded(trial.points)}", _exceeds(-gain, trial.points)
     if is_large and scores.p_value < levels.scores:
         yield "failed", f"{change}, which is more than {tolerance} and more than noise"
         return
@@ -247,7 +248,7 @@ def _too_few(scores: Paired, drop: float | None, alpha: float) -> str:
     if scores.groups < (fewest := fewest_groups(alpha)):
         seen = f"it takes {fewest} or more to show any drop"
     elif drop:
-        seen = f"the smallest drop they would reliably show is {_short(drop)}"
+        seen = f"the smallest drop they would reliably show is {rounded(drop)}"
     else:
         seen = "they would reliably show no drop"
     if scores.groups == scores.rows:
@@ -264,7 +265,3 @@ def _share(percentage: str) -> float:
 
 def _exceeds(drop: float, tolerance: float) -> bool:
     return drop > tolerance and not math.isclose(drop, tolerance, rel_tol=1e-9)
-
-
-def _short(value: float, digits: int = 3) -> str:
-    return f"{float(f'{value:.{digits}g}'):.12g}"

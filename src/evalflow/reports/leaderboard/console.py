@@ -1,15 +1,13 @@
 """The leaderboard on the console. The decision comes last, where the eye is left."""
 
-from rich import box
 from rich.console import Console
 from rich.measure import Measurement
-from rich.table import Table
 from rich.text import Text
 
 from evalflow.analysis.comparing.comparison import Comparison
-from evalflow.reports.console import console
+from evalflow.reports.console import console, new_table
 from evalflow.reports.leaderboard import sentences, tables
-from evalflow.reports.wording import printable
+from evalflow.reports.wording import excerpt, printable
 
 _STYLES = {"better": "green", "worse": "red", "flag": "yellow", "moved": "cyan", "soft": "dim"}
 _WIDE = 110
@@ -45,7 +43,7 @@ def _say(out: Console, text: str, style: str = "") -> None:
 
 
 def _print_grid(out: Console, grid: tables.Grid, title: str = "") -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    table = new_table()
     for heading in grid.headings:
         if heading in grid.words:
             table.add_column(printable(heading), overflow="fold", no_wrap=heading == "verdict")
@@ -66,5 +64,5 @@ def _print_worst_rows(out: Console, comparison: Comparison) -> None:
         for metric in dict.fromkeys(row.metric for _, row in rows):
             for scores, row in [found for found in rows if found[1].metric == metric][:_WORST_ROWS]:
                 line = f"{scores}  row {tables.row_name(comparison, row)}  "
-                line += tables.excerpt(row.query or row.response, max(out.width - len(line), 20))
+                line += excerpt(row.query or row.response, max(out.width - len(line), 20))
                 out.print(printable(line.rstrip()), no_wrap=True, overflow="crop")

@@ -6,7 +6,7 @@ import re
 from evalflow.analysis.comparing.comparison import Comparison, Difference, Entry, Measure
 from evalflow.analysis.comparing.paired import ALPHA
 from evalflow.reports.spending import dollars
-from evalflow.reports.wording import ABSENT
+from evalflow.reports.wording import ABSENT, number
 
 # The names are those of the page's styles.
 _TONES = {
@@ -26,27 +26,14 @@ def tone(found: Difference | None) -> str:
     return _TONES.get(found.verdict, "soft") if found else "soft"
 
 
-def number(value: float | None, measure: Measure, sign: str = "") -> str:
-    """Show a thousandth of the scale, or enough more that only zero reads as zero."""
-    if value is None:
-        return ABSENT
-    low, high = measure.scale or (0, 100)
-    decimals = max(0, 3 - math.floor(math.log10(high - low)))
-    if not value:
-        return "0" if sign or decimals > 5 else f"{0:.{decimals}f}"
-    if not round(value, decimals):
-        decimals = -math.floor(math.log10(abs(value)))
-    return f"{value:{sign}.1e}" if decimals > 5 else f"{value:{sign},.{decimals}f}"
-
-
 def change(found: Difference, measure: Measure) -> str:
-    return number(found.difference, measure, "+")
+    return number(found.difference, measure.scale, "+")
 
 
 def interval(found: Difference, measure: Measure) -> str:
     if found.interval is None or found.verdict == "same":
         return ABSENT
-    return " to ".join(number(end, measure, "+") for end in found.interval)
+    return " to ".join(number(end, measure.scale, "+") for end in found.interval)
 
 
 def p_value(found: Difference) -> str:

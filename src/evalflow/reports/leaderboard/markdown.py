@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from evalflow.analysis.comparing.comparison import Comparison
 from evalflow.reports.leaderboard import sentences, tables
-from evalflow.reports.wording import printable
+from evalflow.reports.wording import excerpt, printable
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MOST_CHARACTERS = 60_000
@@ -62,7 +62,7 @@ def _worst_rows(comparison: Comparison) -> Iterator[tables.Grid]:
             for scores, row in rows
         ]
         kept = [heading for heading in lines[0] if any(line[heading] for line in lines)]
-        cells = [[tables.Cell(tables.excerpt(line[h], _EXCERPT)) for h in kept] for line in lines]
+        cells = [[tables.Cell(excerpt(line[h], _EXCERPT)) for h in kept] for line in lines]
         yield tables.Grid(name, kept, set(kept), cells)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evalflow.analysis.comparing.comparison import Comparison, Entry
-from evalflow.reports.leaderboard import figures, tables
-from evalflow.reports.spending import count
+from evalflow.analysis.words import count
+from evalflow.reports.leaderboard import figures
+from evalflow.reports.wording import excerpt, number
 
 _MOST_NAMED = 3
 
@@ -64,7 +65,7 @@ def _of_lead(comparison: Comparison, lead: Entry) -> Iterator[str]:
     found, measure = lead.differences[comparison.primary], comparison.metrics[comparison.primary]
     is_plain = lead.name == comparison.best or len(comparison.variants) == 1
     who = "It" if is_plain else f"The leading variant, {lead.name},"
-    mean, before = (figures.number(value, measure) for value in (found.mean, found.baseline_mean))
+    mean, before = (number(value, measure.scale) for value in (found.mean, found.baseline_mean))
     said = f"{who} scores {mean} against {before} on {count(found.rows, 'row')}"
     if found.verdict != "same" and found.interval:
         said += f": {figures.change(found, measure)} ({figures.interval(found, measure)})"
@@ -135,7 +136,7 @@ def _listed(names: Sequence[str], noun: str = "") -> str:
 def caveats(comparison: Comparison) -> list[str]:
     reasons = defaultdict(list)
     for name, why in comparison.left_out.items():
-        reasons[tables.excerpt(why, 200)].append(name)
+        reasons[excerpt(why, 200)].append(name)
     absent = [f"Left out {_listed(names, 'jobs')}: {why}" for why, names in reasons.items()]
     return list(map(comparison.brief, [*comparison.caveats, *absent]))
 

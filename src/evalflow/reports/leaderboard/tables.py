@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evalflow.analysis.comparing.comparison import Comparison, Difference, Entry, Measure, WorstRow
+from evalflow.analysis.words import BLANK, count
 from evalflow.reports.leaderboard import figures
-from evalflow.reports.spending import count
-from evalflow.reports.wording import ABSENT
+from evalflow.reports.wording import ABSENT, number
 
 # The columns that hold words. The rest hold figures.
 _WORDS = ("verdict", "worse on", "slice", "metric")
@@ -36,7 +36,7 @@ class Grid(NamedTuple):
 def ranking(comparison: Comparison, is_narrow: bool = False) -> Grid:
     """A column for each metric, or if narrow the primary one and the names of any that fell."""
     who, labels = figures.labels(comparison)
-    lines = []
+    lines, price = [], "judging/1k" if comparison.cost_of == "judging" else "cost/1k"
     for entry in comparison.entries:
         is_baseline = entry.name == comparison.baseline
         line = {"#": Cell(str(entry.rank or ABSENT)), "": Cell(labels[entry.name])}
@@ -45,9 +45,7 @@ def ranking(comparison: Comparison, is_narrow: bool = False) -> Grid:
         else:
             line[""] = Cell(labels[entry.name], *["baseline", "soft"] * is_baseline)
             line |= {f" {name}": _standing(comparison, entry, name) for name in comparison.metrics}
-        line["judging/1k" if comparison.cost_of == "judging" else "cost/1k"] = Cell(
-            figures.cost(entry)
-        )
+        line[price] = Cell(figures.cost(entry))
         line["latency"] = Cell(figures.seconds(entry.latency.median) if entry.latency else ABSENT)
         lines.append(line)
     return _grid("Ranking", who, lines)
@@ -57,15 +55,11 @@ def _standing(comparison: Comparison, entry: Entry, metric: str) -> Cell:
     """A variant's mean is over the paired rows, so it says how many if that is not all."""
     measure, baseline = comparison.metrics[metric], comparison[comparison.baseline]
     if found := entry.differences.get(metric):
-        scored = baseline.means[metric].scored
         change = "" if found.verdict == "same" else f"{figures.change(found, measure)} "
-        note = f"{change}{found.verdict}" + f"\non {count(found.rows, 'row')}" * (
-            found.rows < scored
-        )
-        return Cell(figures.number(found.mean, measure), note, figures.tone(found))
-    return Cell(
-        figures.number(entry.means[metric].mean if metric in entry.means else None, measure)
-    )
+        rows = f"\non {count(found.rows, 'row')}" * (found.rows < baseline.means[metric].scored)
+        note = f"{change}{found.verdict}{rows}"
+        return Cell(number(found.mean, measure.scale), note, figures.tone(found))
+    return Cell(number(entry.means[metric].mean if metric in entry.means else None, measure.scale))
 
 
 def _in_brief(comparison: Comparison, entry: Entry) -> dict[str, Cell]:
@@ -111,7 +105,7 @@ def slices(
         for found in entry.slices:
             is_apart = found.verdict != entry.differences[found.metric].verdict
             if is_whole or (is_apart and figures.tone(found) != "soft"):
-                value, tested = found.value or "(blank)", comparison.metrics[found.metric]
+                value, tested = found.value or BLANK, comparison.metrics[found.metric]
                 run = labels[entry.name] if len(comparison.variants) > 1 else ""
                 line = {"": Cell(run), "slice": Cell(value)} | _tested(found, tested, is_narrow)
                 lines[found.metric, found.column].append(line)
@@ -121,7 +115,7 @@ def slices(
 
 def tally(grid: Grid) -> str:
     verdicts = Counter(line[grid.headings.index("verdict")].text for line in grid.lines)
-    return ", ".join(f"{number} {verdict}" for verdict, number in sorted(verdicts.items()))
+    return ", ".join(f"{slices} {verdict}" for verdict, slices in sorted(verdicts.items()))
 
 
 def worst_rows(comparison: Comparison) -> Iterator[tuple[str, list[tuple[str, WorstRow]]]]:
@@ -130,7 +124,7 @@ def worst_rows(comparison: Comparison) -> Iterator[tuple[str, list[tuple[str, Wo
         rows = []
         for row in entry.worst_rows:
             measure = comparison.metrics[row.metric]
-            before, after = (figures.number(s, measure) for s in (row.baseline_score, row.score))
+            before, after = (number(s, measure.scale) for s in (row.baseline_score, row.score))
             rows.append((f"{row.metric} {before} to {after}", row))
         if rows:
             yield comparison.brief(entry.name), rows
@@ -138,11 +132,6 @@ def worst_rows(comparison: Comparison) -> Iterator[tuple[str, list[tuple[str, Wo
 
 def row_name(comparison: Comparison, row: WorstRow) -> str:
     return f"{row.dataset}/{row.row_id}" if len(comparison.datasets) > 1 else row.row_id
-
-
-def excerpt(text: str | None, length: int) -> str:
-    line = " ".join((text or "").split())
-    return line if len(line) <= length else f"{line[: length - 3].rstrip()}..."
 
 
 def title(metric: str, measure: Measure) -> str:
@@ -154,8 +143,8 @@ def _tested(found: Difference, measure: Measure, is_narrow: bool) -> dict[str, C
         "rows": f"{found.rows:,}",
         "groups": f"{found.groups:,}" * (found.groups < found.rows),
         "unscored": f"{found.unscored:,}" * bool(found.unscored),
-        "baseline": figures.number(found.baseline_mean, measure),
-        "mean": figures.number(found.mean, measure),
+        "baseline": number(found.baseline_mean, measure.scale),
+        "mean": number(found.mean, measure.scale),
         "change": figures.change(found, measure),
         "interval": figures.interval(found, measure),
         "p": figures.p_value(found),

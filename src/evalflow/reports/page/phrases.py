@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalflow.analysis import MetricSummary, ScoreSummary, Summary
-from evalflow.analysis.thresholds import between
+from evalflow.analysis.words import between
 from evalflow.reports import wording
 
 # By the names that `analysis.STATISTICS` prints.
@@ -47,7 +47,7 @@ def checks(result: MetricSummary, summary: Summary) -> Iterator[Cause]:
     if result.too_many_errors:
         message = wording.error_rate(result, summary)
         if first := next((one for one in result.reasons if one.status == "error"), None):
-            message += f". The commonest: {' '.join(first.reason.split())[:200]}"
+            message += f". The commonest: {wording.excerpt(first.reason, 200)}"
         yield Cause("error", result.metric, result, message, where | {"status": "error"})
     for name, scores in result.named_scores():
         for gate in scores.gates:

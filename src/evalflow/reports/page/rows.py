@@ -15,6 +15,7 @@ from markupsafe import Markup
 from evalflow.analysis import DatasetRecord, Summary
 from evalflow.metrics.lists import as_list
 from evalflow.privacy import Private
+from evalflow.privacy.findings import Key
 from evalflow.reports.page.ranking import by_metric, rank
 from evalflow.store import GROUP, KEY, LABEL_PREFIX
 
@@ -22,8 +23,6 @@ from evalflow.store import GROUP, KEY, LABEL_PREFIX
 _PART_ROWS = 2_000
 # How many rows, and how much of each text, are also written out for readers with scripts off.
 _PLAIN_ROWS, _PLAIN_CHARACTERS = 10, 2_000
-
-Key = tuple[str, str]
 
 
 class Part(NamedTuple):

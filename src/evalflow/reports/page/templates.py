@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from evalflow.analysis.words import count
 from evalflow.reports import spending, wording
 from evalflow.reports.page import charts
 
@@ -32,9 +33,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_printable,
     )
-    environment.globals.update(
-        inline=_inline, digest=_digest, charts=charts, spending=spending, wording=wording
-    )
+    environment.globals.update(inline=_inline, digest=_digest, counted=count)
+    environment.globals.update(charts=charts, spending=spending, wording=wording)
     return environment
 
 
