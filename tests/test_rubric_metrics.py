@@ -66,7 +66,8 @@ def test_a_rubric_file_is_read_verbatim_and_an_edit_is_not_served_from_the_cache
     project, run, server
 ):
     text = "  Is it warm? ${oc.env:HOME} {query} \\n\n\n    - 5: très\n"
-    entry = EMPATHY | {"rubric": project.write("rubrics/warm.txt", text.encode())}
+    from_windows = text.replace("\n", "\r\n").encode("utf-8-sig")
+    entry = EMPATHY | {"rubric": project.write("rubrics/warm.txt", from_windows)}
     first = run(entry)
     assert [text in call.prompt for call in server.requests] == [True]
     project.write("rubrics/warm.txt", "Is it kind?")
@@ -102,7 +103,7 @@ def test_every_bad_definition_is_refused_before_any_call(run, server):
         "spaced": ({"inputs": ["Bot answer"]}, "columns: {WORD: Bot answer}"),
         "no_column": ({"inputs": ["respnse"]}, "Did you mean 'response'?"),
         "silent": ({"rubric": " "}, "metrics.silent.rubric: it is empty"),
-        "lost": ({"rubric": "rubrics/missing.txt"}, "metrics.lost.rubric: cannot read"),
+        "lost": ({"rubric": "rubrics/missing.txt"}, "metrics.lost.rubric: there is no file"),
         "wordy": ({"rubric": LONG, "judge": {"window": 2048}}, "no room"),
         "offline": ({"judge": "local"}, "metrics.offline.judge=openai"),
         "helpfulness": ({}, "give it a new name"),

@@ -76,20 +76,23 @@ class Target(ABC):
 
     @abstractmethod
     async def answer(self, row: Cells) -> Answer:
-        """Raise `CallError` if the row failed, and `NotApplicableError` if it asks nothing."""
+        """Answer a row that has a fingerprint, or raise `CallError`."""
 
     @abstractmethod
     def _identity(self, row: Cells) -> Any:
         """Return the system's settings and what this row sends it."""
 
     def fingerprint(self, row: Cells) -> str:
-        """Digest all that can change the row's answer, as far as can be known."""
+        """Digest all that can change the row's answer, as far as can be known.
+
+        Raises `NotApplicableError` if the row asks nothing.
+        """
+        self._check_asks(row)
         return json_digest([self.version, self._identity(row)], default=str)
 
     def estimate(self, row: Cells) -> Usage:
         """Return what one answer should take. It makes no call."""
-        self._check_asks(row)
-        return Usage(calls=1, cost=None)
+        return Usage(calls=1)
 
     def cost(self, usage: Usage) -> float | None:
         """Return what an answer costs at today's price, even if it was cached at another."""

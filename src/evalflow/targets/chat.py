@@ -44,6 +44,7 @@ class ChatTarget(Target):
         self.wanted = list(dict.fromkeys([*self._named, *by_default]))
         self._chat = connections.chat(settings, ACCOUNT)
         self.priced = self._chat.priced
+        self._setup = [settings.fingerprint(), settings.keep_cut]
 
     @property
     def opaque(self) -> bool:
@@ -72,10 +73,9 @@ class ChatTarget(Target):
         return self._chat.usage(usage.input_tokens, usage.output_tokens).cost
 
     def _identity(self, row: Cells) -> Any:
-        return [self._settings.fingerprint(), self._settings.keep_cut, self._messages(row)]
+        return [*self._setup, self._messages(row)]
 
     def _messages(self, row: Cells) -> list[Message]:
-        self._check_asks(row)
         adds_context = "context" not in self._named and not is_blank(row.get("context"))
         prompt = self._files.get("prompt", _QUERY_WITH_CONTEXT if adds_context else _QUERY)
         parts = {"system": self._files.get("system"), "user": prompt}

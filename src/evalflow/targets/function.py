@@ -83,7 +83,6 @@ class FunctionTarget(Target):
         return read
 
     async def answer(self, row: Cells) -> Answer:
-        self._check_asks(row)
         ended = await finish_within(self._call(self._arguments(row)), self._settings.timeout)
         if isinstance(ended, Answer):
             return ended
@@ -150,7 +149,7 @@ def _answer(returned: Any, seconds: float) -> Answer:
         response=as_response(response),
         context=None if context is None else as_chunks(context),
         seconds=seconds,
-        usage=Usage(calls=1, cost=None),
+        usage=Usage(calls=1),
     )
 
 

@@ -50,7 +50,9 @@ class HttpTarget(Target):
         self._settings, self.concurrency = settings, settings.concurrency
         self.gives_context = settings.context_path is not None
         self._templates = {
-            text: Template(text, where) for where, text in _texts(settings.body, "target.body")
+            part: Template(part, where)
+            for where, part in _parts(settings.body)
+            if isinstance(part, str)
         }
         named = [column for template in self._templates.values() for column in template.columns]
         if settings.body is not None and not named:
@@ -60,10 +62,11 @@ class HttpTarget(Target):
             )
         self.wanted = list(dict.fromkeys(named)) or ["query", "context"]
         self._endpoint = connections.endpoint(settings, ACCOUNT)
+        self._setup = [settings.fingerprint(), settings.response_path, settings.context_path]
 
     def reads(self, columns: Collection[str]) -> list[str]:
         problems = [problem for t in self._templates.values() for problem in t.problems(columns)]
-        problems += _unquoted(self._settings.body, "target.body", columns)
+        problems += _unquoted(self._settings.body, columns)
         instead = "shape the request with target.body" if self._settings.body is None else None
         return self._wanted_among(columns, problems, instead)
 
@@ -73,11 +76,9 @@ class HttpTarget(Target):
         return Answer(response=response, context=context, seconds=reply.seconds, usage=reply.usage)
 
     def _identity(self, row: Cells) -> Any:
-        own = self._settings
-        return [own.fingerprint(), own.response_path, own.context_path, self._body(row)]
+        return [*self._setup, self._body(row)]
 
     def _body(self, row: Cells) -> Any:
-        self._check_asks(row)
         if self._settings.body is None:
             body = {
                 name: value_of(row, name) for name in self.wanted if not is_blank(row.get(name))
@@ -129,7 +130,7 @@ def _follow(data: Any, steps: list[str], key: str) -> Any:
     raise ValueError(f"it has no '{step}' where {key} expects one. {hint}".strip())
 
 
-def _parts(shape: Any, where: str) -> Iterator[tuple[str, Any]]:
+def _parts(shape: Any, where: str = "target.body") -> Iterator[tuple[str, Any]]:
     """Yield every value in a body, with its place."""
     yield where, shape
     if isinstance(shape, dict | list):
@@ -137,14 +138,10 @@ def _parts(shape: Any, where: str) -> Iterator[tuple[str, Any]]:
             yield from _parts(inner, f"{where}.{key}")
 
 
-def _texts(shape: Any, where: str) -> list[tuple[str, str]]:
-    return [(place, part) for place, part in _parts(shape, where) if isinstance(part, str)]
-
-
-def _unquoted(shape: Any, where: str, columns: Collection[str]) -> list[str]:
+def _unquoted(body: Any, columns: Collection[str]) -> list[str]:
     """YAML reads a bare `{query}` as a mapping whose one key has no value."""
     return [
         f'{place}: put the placeholder in quotes, as in "{{{next(iter(part))}}}".'
-        for place, part in _parts(shape, where)
+        for place, part in _parts(body)
         if isinstance(part, dict) and list(part.values()) == [None] and next(iter(part)) in columns
     ]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from evalflow.errors import InputError, suggest
 from evalflow.targets.cells import as_chunks, is_blank
+from evalflow.text.files import read_prose
 
 _NAME = r"[^\W\d][\w.-]*(?: [\w.-]+)*"
 _DOUBLE = rf"(?<!\$)\{{\{{\s*({_NAME})\s*\}}\}}"
@@ -28,15 +30,11 @@ class Template:
 
     @classmethod
     def read(cls, path: Path, key: str) -> "Template":
-        try:
-            text = path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{key}: {path} is not UTF-8 text. Save it as UTF-8.") from None
-        except (OSError, ValueError) as error:
-            raise InputError(f"{key}: {_unreadable(path, error)}") from None
-        if not text.strip():
-            raise InputError(f"{key}: {path} is empty.")
-        return cls(text, f"{key}: {path}")
+        if "{" in str(path) and not os.path.exists(path):
+            raise InputError(
+                f"{key}: should name a file. Save the prompt in one, and give its path."
+            )
+        return cls(read_prose(path, key), f"{key}: {path}")
 
     @property
     def sha256(self) -> str:
@@ -87,12 +85,3 @@ def _passages(cell: Any) -> str:
         f"[{chunk.get('chunk_id', number)}] {chunk['chunk_text']}"
         for number, chunk in enumerate(chunks, 1)
     )
-
-
-def _unreadable(path: Path, error: Exception) -> str:
-    if "{" in str(path):
-        return "should name a file. Save the prompt in one, and give its path."
-    if not isinstance(error, FileNotFoundError):
-        return f"{path} cannot be read: {getattr(error, 'strerror', error)}."
-    beside = [other.name for other in path.parent.glob(f"*{path.suffix}")]
-    return f"there is no file {path}. {suggest(path.name, beside[:50]) if beside else ''}".strip()

@@ -1,0 +1,24 @@
+"""Read a file of prose that a setting names, such as a prompt or a rubric."""
+
+from pathlib import Path
+
+from evalflow.errors import InputError, suggest
+
+
+def read_prose(path: Path, key: str, if_absent: str = "") -> str:
+    """Return the same text however an editor marked its start and ended its lines."""
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{key}: {path} is not UTF-8 text. Save it as UTF-8.") from None
+    except FileNotFoundError:
+        beside = [other.name for other in path.parent.glob("*") if other.suffix == path.suffix]
+        hints = [suggest(path.name, beside[:50]) if beside else "", if_absent]
+        problem = f"{key}: there is no file {path}."
+        raise InputError(" ".join(filter(None, [problem, *hints]))) from None
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", error)
+        raise InputError(f"{key}: {path} cannot be read: {why}.") from None
+    if not text.strip():
+        raise InputError(f"{key}: {path} is empty.")
+    return text
