@@ -3,12 +3,9 @@
 from typing import Any
 
 from evalflow.errors import InputError
-from evalflow.judges import llm, trustwise
 from evalflow.judges.local import LocalJudgeSettings
 from evalflow.judges.settings import JudgeSettings
 from evalflow.metrics import FunctionMetric, Metric, ModelMetric
-
-_SUPPORTS = {"openai": llm.supports, "trustwise": trustwise.supports}
 
 
 def choose_judge(
@@ -18,7 +15,7 @@ def choose_judge(
 
     Text never goes to an endpoint that was not chosen, so only the local judge can stand in.
     """
-    if wanted.name in _SUPPORTS and _SUPPORTS[wanted.name](metric):
+    if not isinstance(wanted, LocalJudgeSettings) and wanted.offers(metric):
         return wanted, None
     if not isinstance(metric, ModelMetric | FunctionMetric):
         raise InputError(

@@ -51,9 +51,8 @@ class LlmJudgeSettings(ChatSettings):
         on_ollama = urlsplit(self.base_url).port == _OLLAMA_PORT
         return self.window or (_OLLAMA_WINDOW if on_ollama else _WINDOW)
 
-
-def supports(metric: Metric[Any]) -> bool:
-    return metric.rubric is not None
+    def offers(self, metric: Metric[Any]) -> bool:
+        return metric.rubric is not None
 
 
 class LlmJudge(RemoteJudge):
@@ -113,17 +112,20 @@ class LlmJudge(RemoteJudge):
 
     async def _ask_all(self, rubric: Rubric[Any], questions: Sequence[Question]) -> list[Any]:
         """Every call is seen to its end, so that none is left running and unbilled."""
-        calls = (self._ask(prompt.messages(rubric.instructions, q), q) for q in questions)
+        calls = [self._ask(rubric, question) for question in questions]
+        if len(calls) == 1:  # The usual case, which needs no task of its own.
+            return [await calls[0]]
         replies = await asyncio.gather(*calls, return_exceptions=True)
         if failures := [reply for reply in replies if isinstance(reply, BaseException)]:
             raise next((stop for stop in failures if isinstance(stop, RunStopped)), failures[0])
         return replies
 
-    async def _ask(self, messages: list[Message], question: Question) -> Form:
+    async def _ask(self, rubric: Rubric[Any], question: Question) -> Form:
         def read(reply: Form) -> Form:
             question.check(reply)
             return reply
 
+        messages = prompt.messages(rubric.instructions, question)
         limit = self._reply_limit(messages, question)
         try:
             reply = await self._chat.ask(messages, read, question.reply, max_tokens=limit)

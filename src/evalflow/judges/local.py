@@ -12,13 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from evalflow.errors import EvalflowError, ModelError
 from evalflow.inference import Checkpoint, Device, Models
-from evalflow.metrics import (
-    BoundMetric,
-    ModelMetric,
-    NotApplicable,
-    Request,
-    Result,
-)
+from evalflow.metrics import BoundMetric, ModelMetric, NotApplicable, Request, Result
 from evalflow.patience import Overdue, Worker
 from evalflow.settings import FilePath, Settings
 from evalflow.threads import in_background
@@ -88,6 +82,10 @@ class LocalJudge:
         finally:
             unwanted.set_result(None)
         return [(await self.score(metric, [request], timeout))[0] for request in requests]
+
+    def score_one(self, metric: ModelMetric[Any], request: Request) -> Result | NotApplicable:
+        """Wait for one request's result, with no event loop."""
+        return _MODEL_THREAD.submit(self._batch, metric, [request]).result()[0]
 
     def _batch(
         self, metric: ModelMetric[Any], requests: Sequence[Request]

@@ -30,9 +30,8 @@ class TrustwiseSettings(EndpointSettings):
         # TW_API_KEY belongs to the address that is set beside it.
         return _own_url(), "TW_API_KEY"
 
-
-def supports(metric: Metric[Any]) -> bool:
-    return metric.hosted_name is not None
+    def offers(self, metric: Metric[Any]) -> bool:
+        return metric.hosted_name is not None
 
 
 class TrustwiseJudge(RemoteJudge):
