@@ -87,6 +87,14 @@ def test_correctness_reads_long_responses_and_references(project):
     assert [row.score > 50 for row in project.score("correctness", rows)] == [True, False] * 2
 
 
+def test_each_part_of_a_long_reference_is_found_wherever_it_stands(project):
+    padding = " ".join(f"Stall {n} of the market sells flowers." for n in range(45))
+    response = " ".join([padding, padding.replace("flowers", "fish"), *STORY])
+    given = {"query": "Tell me about the bridge.", "reference": " ".join(STORY)}
+    [row] = project.score("correctness", [given | {"response": response}])
+    assert row.score > 50
+
+
 def test_correctness_has_nothing_to_judge(project):
     pairs = [("", FACT), (FACT, ""), ("Die Erstattung dauert fünf Werktage.", FACT)]
     rows = [{"query": "How long?", "response": a, "reference": b} for a, b in pairs]

@@ -1,6 +1,9 @@
 """Correctness: whether a response says what the reference answer says."""
 
+import math
+import re
 from collections.abc import Sequence
+from functools import cache
 
 from evalflow.inference import PAIR_RATER, Model, Models
 from evalflow.metrics.base import ModelMetric, Request, all_of
@@ -8,10 +11,13 @@ from evalflow.metrics.rating import WHOLE_WINDOW, rate_pairs
 from evalflow.metrics.results import Score, percent
 from evalflow.metrics.rubrics import Graded, highest, lowest
 from evalflow.metrics.windows import split
+from evalflow.text import content_stems
 
 _QUERY_TOKENS = 48
 _REFERENCE_TOKENS = 64
 _RESPONSE_TOKENS = WHOLE_WINDOW - 2 * (_QUERY_TOKENS + 8) - _REFERENCE_TOKENS
+# How many windows of the response each part of a long reference is looked for in.
+_NEAREST = 2
 
 
 class CorrectnessRequest(Request):
@@ -25,6 +31,7 @@ class Correctness(ModelMetric[CorrectnessRequest]):
 
     request = CorrectnessRequest
     checkpoints = (PAIR_RATER,)
+    version = "2"
     batch_size = 16
     reads = ("response", "reference")
     rubric = Graded(
@@ -57,11 +64,23 @@ def _pairs(request: CorrectnessRequest, model: Model) -> list[list[tuple[str, st
         return []
     # The query only tells what a terse answer means, and a long one tends to ask last.
     query = split(model, request.query or "", _QUERY_TOKENS)[-1]
+    parts = split(model, request.reference, _REFERENCE_TOKENS)
     pieces = split(model, request.response, _RESPONSE_TOKENS)
+    terms = cache(_terms)
+    # The work grows with the longer text, not with both. A short reference meets every window.
+    most = math.ceil(_NEAREST * max(len(pieces) / len(parts), 1))
+
+    def nearest(part: str) -> list[str]:
+        return sorted(pieces, key=lambda piece: -len(terms(part) & terms(piece)))[:most]
+
     return [
-        [(answering(query, piece), answering(query, part)) for piece in pieces]
-        for part in split(model, request.reference, _REFERENCE_TOKENS)
+        [(answering(query, piece), answering(query, part)) for piece in nearest(part)]
+        for part in parts
     ]
+
+
+def _terms(text: str) -> set[str]:
+    return content_stems(text) | set(re.findall(r"\d+", text))
 
 
 def answering(query: str, answer: str) -> str:
