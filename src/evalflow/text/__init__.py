@@ -1,6 +1,6 @@
 """Plain text handling: sentences, windows, quotes, words and language."""
 
-from evalflow.text.language import is_foreign
+from evalflow.text.language import is_foreign, language_of
 from evalflow.text.quotes import find_quote
 from evalflow.text.small_talk import is_small_talk
 from evalflow.text.spans import Span, sentence_texts, sentences, window_spans, windows
@@ -15,6 +15,7 @@ __all__ = [
     "find_quote",
     "is_foreign",
     "is_small_talk",
+    "language_of",
     "rough_tokens",
     "rough_windows",
     "sentence_texts",

@@ -1,6 +1,7 @@
-"""Tell text that the English-only models cannot read."""
+"""Tell what language a text is in, and whether the English-only models can read it."""
 
 import unicodedata
+from collections.abc import Collection
 from functools import cache, lru_cache
 from statistics import fmean
 from typing import Any
@@ -13,6 +14,8 @@ _SAMPLE = 400
 # Mean Zipf frequencies, in English, of a text's distinct words.
 _PLAINLY_ENGLISH = 4.5
 _HARDLY_ENGLISH = 2.0
+# How much more familiar in another language than in the expected one the words may be.
+_MARGIN = 0.3
 # Their word lists need a segmenter, and their scripts give them away.
 _UNSPACED = {"ja", "ko", "zh"}
 
@@ -28,7 +31,7 @@ def is_foreign(text: str) -> bool:
         return True  # Most letters lie beyond the Latin script.
     if len(sample) < 3 or sum(not word.istitle() for word in found) < 2:
         return False  # Too little to go on, or only a name.
-    if (english := _familiarity(sample, "en")) >= _PLAINLY_ENGLISH:
+    if (english := _familiarity(sample, "en", "best")) >= _PLAINLY_ENGLISH:
         return False
     # The identifier often errs on short text, so the words must bear its guess out.
     language, confidence = _identifier().classify(" ".join(sample))
@@ -37,8 +40,19 @@ def is_foreign(text: str) -> bool:
     return bool(language != "zxx" and confidence > 0.5 and english < _HARDLY_ENGLISH)
 
 
-def _familiarity(sample: list[str], language: str) -> float:
-    wordlist = "best" if language == "en" else "small"
+def language_of(sample: list[str], among: Collection[str], expected: str) -> str:
+    """Return the code of these words' language, giving `expected` the benefit of the doubt."""
+    guess: str = next(code for code, _ in _identifier().rank(" ".join(sample)) if code in among)
+    if not _UNSPACED.isdisjoint((expected, guess)):
+        return guess
+    # The identifier often errs on short text, so the words themselves decide.
+    return max(
+        (guess, expected, "en"),
+        key=lambda code: _familiarity(sample, code) + _MARGIN * (code == expected),
+    )
+
+
+def _familiarity(sample: list[str], language: str, wordlist: str = "small") -> float:
     return fmean(commonness(word, language, wordlist) for word in sample)
 
 
