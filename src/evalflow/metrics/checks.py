@@ -1,17 +1,16 @@
 """Exact checks on a response: its text, the patterns it matches and the JSON it holds."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NoReturn, get_args
 
 import jsonschema_rs
-import regex
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from evalflow.errors import EvalflowError
 from evalflow.inference import Models
 from evalflow.metrics.base import ModelMetric, Request
+from evalflow.metrics.expressions import compiled, too_slow
 from evalflow.metrics.lists import Texts, as_list
 from evalflow.metrics.results import NotApplicable, Score, percent
 
@@ -28,14 +27,6 @@ def _as_json_text(value: Any) -> Any:
     return value
 
 
-def _valid_pattern(pattern: str) -> str:
-    try:
-        _compiled(pattern, ignore_case=False)
-    except regex.error as error:
-        raise ValueError(f"{pattern!r} is not a regular expression: {error}.") from None
-    return pattern
-
-
 def _valid_schema(schema: Any) -> Any:
     if not isinstance(schema, str | dict):
         return schema
@@ -50,7 +41,7 @@ def _valid_schema(schema: Any) -> Any:
     return parsed
 
 
-_Pattern = Annotated[str, AfterValidator(_valid_pattern)]
+_Pattern = Annotated[str, AfterValidator(lambda given: compiled(given).pattern)]
 
 
 class ChecksRequest(Request):
@@ -86,25 +77,27 @@ class Checks(ModelMetric[ChecksRequest]):
     column_settings = needs_one_of = _KINDS
     batch_size = 256
 
-    def decline(self, request: ChecksRequest) -> NotApplicable | None:
-        if any(_checks(request)):
-            return None
-        return NotApplicable(f"there is nothing to check: give one of {', '.join(_KINDS)}")
-
-    def score(self, requests: Sequence[ChecksRequest], models: Models) -> list[ChecksResult]:
+    def score(
+        self, requests: Sequence[ChecksRequest], models: Models
+    ) -> list[ChecksResult | NotApplicable]:
         return [_result(request) for request in requests]
 
 
-def _checks(request: ChecksRequest) -> Iterator[tuple[Kind, str]]:
+def _checks(request: ChecksRequest) -> list[tuple[Kind, str]]:
+    checks = []
     for kind in _KINDS:
         given = getattr(request, kind)
-        for value in given if isinstance(given, list) else [_as_json_text(given)]:
-            if value:  # Every text contains the empty string, so that checks nothing.
-                yield kind, value
+        if isinstance(given, list):
+            # Every text contains the empty string, so that checks nothing.
+            checks += [(kind, value) for value in given if value]
+        elif given not in (None, ""):
+            checks.append((kind, _as_json_text(given)))
+    return list(dict.fromkeys(checks))
 
 
-def _result(request: ChecksRequest) -> ChecksResult:
-    checks = list(dict.fromkeys(_checks(request)))
+def _result(request: ChecksRequest) -> ChecksResult | NotApplicable:
+    if not (checks := _checks(request)):
+        return NotApplicable(f"there is nothing to check: give one of {', '.join(_KINDS)}")
     response = (request.response or "").strip()
     failed = [
         FailedCheck(check=kind, value=value, reason=reason)
@@ -135,13 +128,9 @@ def _fault(kind: Kind, value: str, response: str, ignore_case: bool) -> str | No
 
 def _matches(pattern: str, response: str, ignore_case: bool) -> bool:
     try:
-        # Unlike `re`, the regex package can be stopped, and lets other threads run meanwhile.
-        return bool(_compiled(pattern, ignore_case).search(response, timeout=_SECONDS_A_SEARCH))
+        return bool(compiled(pattern, ignore_case).search(response, timeout=_SECONDS_A_SEARCH))
     except TimeoutError:
-        raise EvalflowError(
-            f"regex {pattern!r} gave no answer in {_SECONDS_A_SEARCH} s. Simplify it: "
-            "a repeat within a repeat, such as (a|aa)+, can take forever."
-        ) from None
+        raise too_slow(pattern, _SECONDS_A_SEARCH) from None
 
 
 def _schema_fault(schema: str, response: str) -> str | None:
@@ -151,12 +140,6 @@ def _schema_fault(schema: str, response: str) -> str | None:
         return f"the response is not JSON: {error}"
     first = next(_validator(schema).iter_errors(document), None)
     return _described(first) if first else None
-
-
-@lru_cache
-def _compiled(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
-    """The package's own cache takes longer than most searches."""
-    return regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
 
 
 @lru_cache

@@ -21,10 +21,15 @@ class ContextChunk(BaseModel):
     chunk_id: str | None = Field(default=None, validation_alias=AliasChoices(*_ID_KEYS))
 
     def __init__(self, /, chunk_text: str | None = None, chunk_id: str | None = None, **more: Any):
-        given = {"chunk_text": chunk_text, "chunk_id": chunk_id}
-        super().__init__(
-            **{key: value for key, value in given.items() if value is not None}, **more
-        )
+        super().__init__(**_present({"chunk_text": chunk_text, "chunk_id": chunk_id, **more}))
+
+    # Otherwise pydantic would validate every chunk through it, which takes three times as long.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+
+def _present(record: dict[str, Any]) -> dict[str, Any]:
+    """A table gives every chunk every key, and one that is null must not hide another."""
+    return {key: value for key, value in record.items() if value is not None}
 
 
 def _as_chunks(value: Any) -> Any:
@@ -32,11 +37,12 @@ def _as_chunks(value: Any) -> Any:
 
 
 def _as_chunk(item: Any) -> Any:
-    if isinstance(item, dict) and not item.keys() & _TEXT_KEYS:
-        # A record, as a tool returns.
+    if not isinstance(item, dict):
+        return {"chunk_text": item} if isinstance(item, str | int | float) else item
+    if item.keys().isdisjoint(_TEXT_KEYS):  # A record, as a tool returns.
         own = {key: item[key] for key in _ID_KEYS if isinstance(item.get(key), str | int | float)}
         return {"chunk_text": json.dumps(item, ensure_ascii=False, default=str), **own}
-    return {"chunk_text": item} if isinstance(item, str | int | float) else item
+    return _present(item)
 
 
 def _numbered(chunks: list[ContextChunk]) -> list[ContextChunk]:

@@ -11,9 +11,8 @@ from evalflow.inference import Models
 from evalflow.metrics.base import ModelMetric, Request
 from evalflow.metrics.context import Chunks, ContextChunk
 from evalflow.metrics.lists import Texts, as_list
-from evalflow.metrics.results import Labelled, NotApplicable, ScoreWithParts, percent
+from evalflow.metrics.results import NotApplicable, ScoreWithParts, percent
 
-_PARTS = ("precision", "reciprocal_rank", "ndcg")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0?")
 
 
@@ -27,8 +26,9 @@ class RetrievalRequest(Request):
     @classmethod
     def _split_typed_ids(cls, cell: Any, info: ValidationInfo) -> Any:
         """Read `a, b`, `[a; b]` or `[7]`, unless that is the very id of a retrieved chunk."""
-        whole = [chunk.chunk_id for chunk in info.data.get("context") or []]
-        if not isinstance(cell, str) or cell.strip() in whole or as_list(cell) != [cell]:
+        if not isinstance(cell, str) or as_list(cell) != [cell]:
+            return cell
+        if cell.strip() in [chunk.chunk_id for chunk in info.data.get("context") or []]:
             return cell
         if re.fullmatch(r"\s*\[[-\d.\s]*\]\s*", cell):  # NumPy writes no commas.
             return re.findall(r"[-\d.]+", cell)
@@ -59,7 +59,7 @@ class Retrieval(ModelMetric[RetrievalRequest]):
 
     request = RetrievalRequest
     result = RetrievalResult
-    sub_scores = _PARTS
+    sub_scores = ("precision", "reciprocal_rank", "ndcg")
     column_settings = ("k",)
     batch_size = 256
 
@@ -75,19 +75,17 @@ def _result(request: RetrievalRequest) -> RetrievalResult:
     retrieved = _ids(request.context or [])[:k]
     # Only its first place counts, so a chunk retrieved twice wastes the second.
     ranks = [retrieved.index(wanted) + 1 for wanted in expected if wanted in retrieved]
-    parts = (
-        len(ranks) / (k or len(retrieved) or 1),
-        1 / min(ranks, default=math.inf),
-        _gain(ranks) / _gain(range(1, len(expected[:k]) + 1)),
-    )
-    return RetrievalResult(
-        score=percent(len(ranks) / len(expected)),
-        scores=[
-            Labelled(label=name, score=percent(part))
-            for name, part in zip(_PARTS, parts, strict=True)
-        ],
-        missing=[wanted for wanted in expected if wanted not in retrieved],
-    )
+    parts = {
+        "precision": len(ranks) / (k or len(retrieved) or 1),
+        "reciprocal_rank": 1 / min(ranks, default=math.inf),
+        "ndcg": _gain(ranks) / _gain(range(1, len(expected[:k]) + 1)),
+    }
+    result = {
+        "score": percent(len(ranks) / len(expected)),
+        "scores": [{"label": name, "score": percent(part)} for name, part in parts.items()],
+        "missing": [wanted for wanted in expected if wanted not in retrieved],
+    }
+    return RetrievalResult.model_validate(result)  # Quicker than a call for each part.
 
 
 def _ids(chunks: list[ContextChunk]) -> list[str]:
@@ -99,7 +97,8 @@ def _ids(chunks: list[ContextChunk]) -> list[str]:
 
 def _plain_id(given: str) -> str:
     """A table with a blank in a column of whole numbers turns 7 into 7.0."""
-    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(given.strip())) else given.strip()
+    plain = given.strip()
+    return whole[1] if "." in plain and (whole := _WHOLE_FLOAT.fullmatch(plain)) else plain
 
 
 def _gain(ranks: Iterable[int]) -> float:

@@ -1,6 +1,5 @@
 """The carbon cost of a request, from where it ran and how long it took."""
 
 from evalflow.metrics.carbon.metric import Carbon, CarbonRequest, CarbonResult
-from evalflow.metrics.carbon.rows import Instance, Region, Watts
 
-__all__ = ["Carbon", "CarbonRequest", "CarbonResult", "Instance", "Region", "Watts"]
+__all__ = ["Carbon", "CarbonRequest", "CarbonResult"]

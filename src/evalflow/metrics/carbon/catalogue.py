@@ -22,18 +22,18 @@ def check_provider(provider: str, own: Iterable[Instance | Region]) -> None:
 
 
 def find_instance(provider: str, name: str, own: Sequence[Instance]) -> Instance:
-    return _find(provider, name, _indexed(own), _instances(), "instances")
+    return _find(provider, name, own, _instances(), "instances")
 
 
 def find_region(provider: str, name: str, own: Sequence[Region]) -> Region:
-    return _find(provider, name, _indexed(own), _regions(), "regions")
+    return _find(provider, name, own, _regions(), "regions")
 
 
-def _find(provider: str, name: str, own: _Index[Row], shipped: _Index[Row], setting: str) -> Row:
+def _find(provider: str, name: str, own: Sequence[Row], shipped: _Index[Row], setting: str) -> Row:
     wanted = lookup_key(provider), lookup_key(name)
-    if found := own.get(wanted) or shipped.get(wanted):
+    if found := (own and _indexed(own).get(wanted)) or shipped.get(wanted):
         return found
-    rows = shipped | own
+    rows = shipped | _indexed(own)
     names = {key: row.name for (owner, key), row in rows.items() if owner == wanted[0]}
     hints = [f"It is one of {row.provider}'s." for (_, k), row in rows.items() if k == wanted[1]]
     if nearest := get_close_matches(wanted[1], names, n=3, cutoff=0):

@@ -98,10 +98,9 @@ def _result(request: CarbonRequest) -> CarbonResult:
         instance.vcpus * instance.cpu.at(load) * kg_a_watt,
         instance.host_embodied_kg * instance.host_share * hours / _HOURS_OF_A_HOST,
     )
-    return CarbonResult(
-        carbon=Emissions(value=sum(parts)),
-        components=[
-            Component(component=name, carbon=Emissions(value=part))
-            for name, part in zip(_COMPONENTS, parts, strict=True)
-        ],
-    )
+    components = [
+        {"component": name, "carbon": {"value": part}}
+        for name, part in zip(_COMPONENTS, parts, strict=True)
+    ]
+    # Quicker than a call for each part.
+    return CarbonResult.model_validate({"carbon": {"value": sum(parts)}, "components": components})

@@ -1,15 +1,14 @@
 """Allowlists and blocklists: literal strings, and patterns marked as such."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import regex
 from pydantic import BeforeValidator
 
-from evalflow.errors import EvalflowError
+from evalflow.metrics.expressions import compiled, too_slow
 from evalflow.metrics.lists import as_list
 from evalflow.metrics.pii.matches import Match
 from evalflow.text import Span
@@ -25,11 +24,7 @@ def _term(entry: Any) -> str | dict[str, str]:
         case str() | int() | float():
             return str(entry)
         case {"pattern": str(pattern), **rest} if not rest:
-            try:
-                regex.compile(pattern)
-            except regex.error as error:
-                raise ValueError(f"{pattern!r} is not a regular expression: {error}.") from None
-            return {"pattern": pattern}
+            return {"pattern": compiled(pattern).pattern}
     raise ValueError(f"should be a string in quotes or {{pattern: 'REGEX'}}, not {entry!r:.60}.")
 
 
@@ -41,9 +36,11 @@ def blocked(text: str, blocklist: Sequence[Term]) -> list[Match]:
     """Return every place where a term of the list occurs."""
     spans = _literal_spans(text, blocklist)
     for pattern in _patterns(blocklist):
-        with _in_time(pattern):
-            found = regex.finditer(pattern, text, timeout=_SECONDS_A_SEARCH)
+        try:
+            found = compiled(pattern).finditer(text, timeout=_SECONDS_A_SEARCH)
             spans += [match.span() for match in found if match[0]]
+        except TimeoutError:
+            raise too_slow(pattern, _SECONDS_A_SEARCH) from None
     return [Match(*span, "blocklist") for span in spans]
 
 
@@ -52,14 +49,11 @@ def not_allowed(text: str, matches: Sequence[Match], allowlist: Sequence[Term]) 
     kept = outside(matches, _literal_spans(text, allowlist))
     # Against the match alone: across the text, ".*@example.com" would clear a whole line.
     for pattern in _patterns(allowlist):
-        with _in_time(pattern):
-            kept = [
-                match
-                for match in kept
-                if not regex.fullmatch(
-                    pattern, text[match.start : match.end], timeout=_SECONDS_A_SEARCH
-                )
-            ]
+        allows = partial(compiled(pattern).fullmatch, timeout=_SECONDS_A_SEARCH)
+        try:
+            kept = [match for match in kept if not allows(text[match.start : match.end])]
+        except TimeoutError:
+            raise too_slow(pattern, _SECONDS_A_SEARCH) from None
     return kept
 
 
@@ -92,14 +86,3 @@ def _any_of(literals: frozenset[str]) -> regex.Pattern[str]:
     )
     edge = rf"(?!(?<={WORD}){WORD})"
     return regex.compile(rf"{edge}(?fi:{options}){edge}")
-
-
-@contextmanager
-def _in_time(pattern: str) -> Iterator[None]:
-    try:
-        yield
-    except TimeoutError:
-        raise EvalflowError(
-            f"pattern {pattern!r} gave no answer in {_SECONDS_A_SEARCH} s. Simplify it: "
-            "a repeat within a repeat, such as (a|aa)+, can take forever."
-        ) from None
