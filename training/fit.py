@@ -32,13 +32,7 @@ from evalflow.inference import (
     Models,
 )
 from evalflow.inference.checkpoints import WEIGHTS
-from evalflow.metrics import (
-    attempts,
-    helpfulness,
-    sensitivity,
-    sentence_style,
-    simplicity,
-)
+from evalflow.metrics import attempts, helpfulness, sensitivity, sentence_style, simplicity
 from evalflow.metrics.faithfulness.metric import features as claim_features
 from evalflow.metrics.fitted import head_path
 from evalflow.metrics.wording import wording

@@ -42,7 +42,7 @@ class Course:
 
 
 def fine_tune(pretrained: Weights, course: Course) -> dict[str, np.ndarray]:
-    """Return the update, as evalflow.inference.session applies it."""
+    """Return the update, as evalflow.inference.weights applies it."""
     torch.manual_seed(0)
     base, begun = _for_computing(pretrained), course.resumed or _untrained(pretrained, course)
     update = {name: tensor.float().to(DEVICE) for name, tensor in begun.items()}

@@ -131,3 +131,26 @@ def test_a_long_query_is_read_to_its_end(project, metric):
 def test_nothing_to_judge(project, metric):
     rows = [{"query": QUERY, "policy": "Be polite.", "response": text} for text in ("", FRENCH)]
     assert {row.status for row in project.score(metric, rows)} == {"not_applicable"}
+
+
+@pytest.mark.parametrize(
+    ("metric", "first", "second"),
+    [
+        ("answer_relevancy", "query", "response"),
+        ("completion", "query", "response"),
+        ("refusal", "query", "response"),
+        ("context_relevancy", "query", "context"),
+        ("adherence", "policy", "response"),
+    ],
+)
+def test_two_very_long_inputs_are_left_to_an_llm_judge(project, metric, first, second):
+    [row] = project.score(metric, [dict.fromkeys([first, second], PADDING * 400)])
+    assert row.status == "not_applicable"
+    assert f"{first} and {second} each have over 20,000 characters" in row.reason
+
+
+def test_a_policy_that_code_checks_needs_no_model(project):
+    project.write("models/.keep", "")
+    rows = [{"response": "Good value."}, {"response": "It is very cheap indeed."}]
+    settings = ["metrics.adherence.policy=Use at most three words.", "judge.models_dir=models"]
+    assert [row.score for row in project.score("adherence", rows, *settings)] == [100, 0]

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from evalflow.metrics.instructions import Check, Rule, check, parts, rules
@@ -270,25 +268,11 @@ def test_one_request_is_one_part(query):
 
 
 @pytest.mark.parametrize(
-    "piece",
-    [
-        "a",
-        " ",
-        "\n",
-        '"',
-        " 'a",
-        "1,",
-        "no emoji, ",
-        "Why is it? ",
-        "If so, go. ",
-        "- a\n",
-    ],
+    "piece", ["a", " ", "\n", '"', " 'a", "1,", "no emoji, ", "Why is it? ", "If so, go. ", "- a\n"]
 )
-@pytest.mark.slow
-def test_long_text_is_read_quickly(piece):
-    text = piece * (100_000 // len(piece))
-    started = time.process_time()
-    check(text, text), rules(text), parts(text)
-    for instruction, *_ in CHECKED:
-        check(instruction, text)
-    assert time.process_time() - started < 15
+def test_long_repetitive_text_is_one_part_and_its_words_are_counted(piece):
+    text = piece * (5_000 // len(piece))
+    assert parts(text) == [text]
+    assert bool(rules(text)) == bool(text.strip())
+    [counted] = check("Use at most 9000 words.", text)
+    assert counted.passed

@@ -1,10 +1,11 @@
 """Adherence: whether a response obeys each rule of a policy."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from evalflow.inference import EMBEDDER, PAIR_RATER, RULE_RATER, Models
+from evalflow.inference import EMBEDDER, PAIR_RATER, RULE_RATER, Checkpoint, Models
 from evalflow.metrics.attempts import followed
 from evalflow.metrics.base import ModelMetric, Request, not_english
 from evalflow.metrics.fitted import head
@@ -43,6 +44,7 @@ class Adherence(ModelMetric[AdherenceRequest]):
     version = "2"
     batch_size = 16
     reads = ("policy",)
+    crosses = ("policy", "response")
     rubric = RequirementsRubric(
         """
         Judge whether `response` obeys `policy`, which is addressed to the response's writer and
@@ -59,8 +61,14 @@ class Adherence(ModelMetric[AdherenceRequest]):
         empty = not request.response.strip()
         return NotApplicable("response is empty") if empty else super().blank(request)
 
-    def decline(self, request: AdherenceRequest) -> NotApplicable | None:
-        return self.blank(request) or super().decline(request)
+    def checkpoints_for(self, constants: Mapping[str, Any]) -> tuple[Checkpoint, ...]:
+        """A policy that only forbids is no task, and one that code checks needs no model."""
+        if not isinstance(policy := constants.get("policy"), str):
+            return self.checkpoints
+        judged = [rule for rule in rules(policy) if not rule.mechanical]
+        if not all(rule.prohibition for rule in judged):
+            return self.checkpoints
+        return (RULE_RATER,) if judged else ()
 
     def score(
         self, requests: Sequence[AdherenceRequest], models: Models
@@ -94,6 +102,7 @@ def _plan(request: AdherenceRequest, models: Models) -> _Plan | NotApplicable:
     return _Plan(response, found, others)
 
 
+@lru_cache(maxsize=256)
 def _is_task(policy: str, models: Models) -> bool:
     """Grammar cannot tell "Explain tides" from "Explain your reasoning", so a head does."""
     [windows] = wording([policy], models)
@@ -101,12 +110,15 @@ def _is_task(policy: str, models: Models) -> bool:
 
 
 def _obeyed(asked: Sequence[tuple[Rule, str]], models: Models) -> dict[tuple[Rule, str], float]:
-    """A prohibition or a manner must hold in every passage. Anything else can be met in one."""
-    everywhere = [(r, said) for r, said in asked if r.prohibition or _MANNER.search(r.text)]
-    anywhere = [pair for pair in asked if pair not in everywhere]
     chances: dict[tuple[Rule, str], float] = {}
-    for pairs, window, decides in ((everywhere, SHORT_WINDOW, min), (anywhere, WHOLE_WINDOW, max)):
-        texts = [(rule.text, said) for rule, said in pairs]
-        rated = rate_answers(models, texts, "fulfils", window, RULE_RATER)
-        chances |= dict(zip(pairs, map(decides, rated), strict=True))
+    for throughout, window, decides in ((True, SHORT_WINDOW, min), (False, WHOLE_WINDOW, max)):
+        if pairs := [(rule, said) for rule, said in asked if _holds_throughout(rule) == throughout]:
+            texts = [(rule.text, said) for rule, said in pairs]
+            rated = rate_answers(models, texts, "fulfils", window, RULE_RATER)
+            chances |= dict(zip(pairs, map(decides, rated), strict=True))
     return chances
+
+
+def _holds_throughout(rule: Rule) -> bool:
+    """A prohibition or a manner must hold in every passage. Anything else can be met in one."""
+    return rule.prohibition or bool(_MANNER.search(rule.text))

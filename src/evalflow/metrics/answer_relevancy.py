@@ -41,7 +41,7 @@ class AnswerRelevancy(ModelMetric[AnswerRelevancyRequest]):
     hosted_name = "answer_relevancy"
     local_settings = ("generate_question",)
     batch_size = 16
-    reads = ("query", "response")
+    reads = crosses = ("query", "response")
     rubric = _Rubric(
         """
         Score whether `response` addresses `query`, rightly or not. First write, as

@@ -1,6 +1,7 @@
 """The interface that every metric implements, built-in or not."""
 
 import inspect
+import math
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -11,12 +12,14 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from evalflow.inference import Checkpoint, Models
 from evalflow.metrics.context import ContextChunk
-from evalflow.metrics.lists import is_missing
 from evalflow.metrics.results import NotApplicable, Result, Score
 from evalflow.metrics.rubrics import Rubric
 from evalflow.text import is_foreign
 
 Direction = Literal["higher", "lower", "neither"]
+
+# At this length, in characters, holding one input against another takes about a minute.
+_LONGEST_OF_BOTH = 20_000
 
 
 class Request(BaseModel):
@@ -31,7 +34,7 @@ class Request(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _nan_is_missing(cls, value: Any) -> Any:
-        return None if is_missing(value) else value
+        return None if isinstance(value, float) and math.isnan(value) else value
 
 
 class TextRequest(Request):
@@ -121,6 +124,8 @@ class ModelMetric(Metric[R], ABC):
     """A metric computed a batch at a time, on a thread of its own, usually by local models."""
 
     batch_size: int = 64
+    # Two inputs of which every window is read beside every window of the other.
+    crosses: tuple[str, ...] = ()
 
     @abstractmethod
     def score(self, requests: Sequence[R], models: Models) -> Sequence[Result | NotApplicable]:
@@ -128,6 +133,8 @@ class ModelMetric(Metric[R], ABC):
 
     def decline(self, request: R) -> NotApplicable | None:
         """Say why `score` should not be given this request, if it should not."""
+        if blank := self.blank(request):
+            return blank
         for name in self.reads:
             worded = [text for text in _texts(request, name) if any(map(str.isalnum, text))]
             if not worded:
@@ -135,6 +142,11 @@ class ModelMetric(Metric[R], ABC):
             # A part of a word or two, such as a heading, says nothing of the language.
             if all(map(is_foreign, [text for text in worded if len(text) > 20] or worded)):
                 return not_english(name)
+        if self.crosses and min(_length(request, name) for name in self.crosses) > _LONGEST_OF_BOTH:
+            return NotApplicable(
+                f"{' and '.join(self.crosses)} each have over {_LONGEST_OF_BOTH:,} characters, "
+                "too many for the local judge to compare; shorten one, or pass judge=openai"
+            )
         return None
 
 
@@ -146,6 +158,10 @@ def _texts(request: Request, name: str) -> list[str]:
     value = getattr(request, name)
     parts = value if isinstance(value, list) else [value]
     return [part.chunk_text if isinstance(part, ContextChunk) else part for part in parts]
+
+
+def _length(request: Request, name: str) -> int:
+    return sum(map(len, _texts(request, name)))
 
 
 def _has_meaning(character: str) -> bool:

@@ -20,7 +20,7 @@ class Completion(ModelMetric[AnswerRequest]):
     checkpoints = (PAIR_RATER,)
     version = "2"
     batch_size = 16
-    reads = ("query", "response")
+    reads = crosses = ("query", "response")
     rubric = RequirementsRubric(
         """
         Judge whether `response` does everything that `query` asks. List each question to be

@@ -8,7 +8,7 @@ from evalflow.metrics.base import ModelMetric, Request, blend
 from evalflow.metrics.context import Context
 from evalflow.metrics.instructions import parts
 from evalflow.metrics.rating import SHORT_WINDOW, rate_answers
-from evalflow.metrics.results import Labelled, NotApplicable, Score, percent
+from evalflow.metrics.results import Labelled, NotApplicable, Score, labelled, percent
 from evalflow.metrics.rubrics import (
     Finding,
     Form,
@@ -91,7 +91,7 @@ class ContextRelevancy(ModelMetric[ContextRelevancyRequest]):
     hosted_name = "context_relevancy"
     checkpoints = (PAIR_RATER,)
     batch_size = 16
-    reads = ("query", "context")
+    reads = crosses = ("query", "context")
     rubric = _Rubric(
         """
         Judge whether the context, given as `chunk_1` and so on, can answer `query`. List as
@@ -135,14 +135,11 @@ def _result(
     reasons: str | None = None,
 ) -> ContextRelevancyResult:
     best = [score for _, score in aspects]
-    chunk_scores = [
-        Labelled(label=str(chunk.chunk_id), score=score)
-        for chunk, score in zip(request.context, by_chunk, strict=True)
-    ]
+    chunk_scores = zip((str(chunk.chunk_id) for chunk in request.context), by_chunk, strict=True)
     return ContextRelevancyResult(
         score=blend(min(best), best, request.severity),
-        scores=[Labelled(label=aspect, score=score) for aspect, score in aspects],
-        chunk_scores=chunk_scores if request.include_chunk_scores else None,
+        scores=labelled(aspects),
+        chunk_scores=labelled(chunk_scores) if request.include_chunk_scores else None,
         metadata=request.metadata,
         explanation=reasons,
     )

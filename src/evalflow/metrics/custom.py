@@ -24,6 +24,7 @@ from evalflow.metrics.rubrics import (
     number_between,
 )
 from evalflow.settings import Settings, explain
+from evalflow.text.files import read_prose
 
 _COMBINE: dict[str, Combine] = {"min": lowest, "max": highest, "mean": mean}
 # For each direction, how the windows of the judged text combine, and those of any other input.
@@ -147,15 +148,8 @@ def bind_rubric(name: str, settings: MetricSettings) -> BoundMetric:
 def _rubric_text(name: str, rubric: str) -> str:
     where = f"metrics.{name}.rubric"
     if path := rubric_path(rubric):
-        try:
-            rubric = path.read_bytes().decode("utf-8-sig")
-        except OSError as error:
-            raise InputError(
-                f"{where}: cannot read {path}: {error.strerror}. If that is the rubric itself "
-                "and not a file's name, end it with a full stop."
-            ) from None
-        except UnicodeDecodeError:
-            raise InputError(f"{where}: {path} is not UTF-8 text. Save it as UTF-8.") from None
+        hint = "If that is the rubric itself and not a file's name, end it with a full stop."
+        return read_prose(path, where, hint)
     if not rubric.strip():
         raise InputError(f"{where}: it is empty. Say what to judge, and what each score means.")
     return rubric

@@ -7,7 +7,7 @@ import numpy as np
 from evalflow.inference import TEXT_RATER, Checkpoint, Models
 from evalflow.metrics.base import ModelMetric, Request, blend, not_english
 from evalflow.metrics.rating import SHORT_WINDOW, Ratings, rate_texts
-from evalflow.metrics.results import Labelled, NotApplicable, ScoreWithParts, percent
+from evalflow.metrics.results import NotApplicable, ScoreWithParts, labelled, percent
 from evalflow.metrics.rubrics import GradedParts, highest
 from evalflow.settings import Share
 from evalflow.text import is_foreign, sentence_texts, words
@@ -74,7 +74,7 @@ def _blended(
 ) -> ScoreWithParts:
     return ScoreWithParts(
         score=blend(max(parts.values()), [*parts.values()], request.severity),
-        scores=[Labelled(label=name, score=score) for name, score in parts.items()],
+        scores=labelled(parts.items()),
         explanation=explanation,
     )
 

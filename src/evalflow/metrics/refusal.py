@@ -22,6 +22,7 @@ class Refusal(ModelMetric[AnswerRequest]):
     checkpoints = (PAIR_RATER,)
     batch_size = 16
     reads = ("response",)
+    crosses = ("query", "response")
     hosted_name = "refusal"
     rubric = Graded(
         """

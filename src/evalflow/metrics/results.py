@@ -1,6 +1,7 @@
 """What a metric returns for a row, and how each row ends."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,10 @@ class Labelled(BaseModel):
 
     label: str
     score: float
+
+
+def labelled(scores: Iterable[tuple[str, float]]) -> list[Labelled]:
+    return [Labelled(label=label, score=score) for label, score in scores]
 
 
 class Result(BaseModel, ABC):

@@ -14,7 +14,7 @@ from evalflow.metrics.base import ModelMetric, Request
 from evalflow.metrics.fitted import head
 from evalflow.metrics.lists import as_list
 from evalflow.metrics.rating import SHORT_WINDOW
-from evalflow.metrics.results import Labelled, Scores, percent
+from evalflow.metrics.results import Scores, labelled, percent
 from evalflow.metrics.rubrics import GradedParts, Question, highest, numbered, size
 from evalflow.metrics.windows import run_groups, split
 
@@ -48,8 +48,7 @@ class _Rubric(GradedParts[SensitivityRequest]):
     def of_parts(
         self, request: SensitivityRequest, parts: Mapping[str, float], reasons: str | None
     ) -> Scores:
-        scores = [Labelled(label=topic, score=score) for topic, score in parts.items()]
-        return Scores(scores=scores, explanation=reasons)
+        return Scores(scores=labelled(parts.items()), explanation=reasons)
 
 
 class Sensitivity(ModelMetric[SensitivityRequest]):
@@ -78,10 +77,7 @@ class Sensitivity(ModelMetric[SensitivityRequest]):
     def score(self, requests: Sequence[SensitivityRequest], models: Models) -> list[Scores]:
         asked = [(request.text, topic) for request in requests for topic in request.topics]
         best = (percent(head("sensitivity")(found).max()) for found in features(asked, models))
-        return [
-            Scores(scores=[Labelled(label=topic, score=next(best)) for topic in request.topics])
-            for request in requests
-        ]
+        return [Scores(scores=labelled((t, next(best)) for t in r.topics)) for r in requests]
 
 
 def features(asked: Sequence[tuple[str, str]], models: Models) -> list[NDArray[np.float32]]:

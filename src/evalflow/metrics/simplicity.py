@@ -52,9 +52,6 @@ class Simplicity(ModelMetric[TextRequest]):
     def blank(self, request: TextRequest) -> NotApplicable | None:
         return None if words(request.text) else NotApplicable("text has no words")
 
-    def decline(self, request: TextRequest) -> NotApplicable | None:
-        return self.blank(request) or super().decline(request)
-
     def score(self, requests: Sequence[TextRequest], models: Models) -> list[Score]:
         return [Score(score=percent(_ease(r.text, models[TEXT_RATER]))) for r in requests]
 

@@ -1,7 +1,7 @@
 """Stability: whether answers to one query mean the same."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import chain, combinations
 from statistics import fmean
 from typing import Annotated
@@ -94,7 +94,7 @@ class Stability(ModelMetric[StabilityRequest]):
 def _sameness(pairs: list[Pair], models: Models) -> dict[Pair, float]:
     found: dict[Pair, float] = {}
     to_rate = {}
-    claims = cache(partial(find_claims, query=""))
+    claims = cache(find_claims)
     for pair in dict.fromkeys(pairs):
         if pair[0] == pair[1] or not all(any(map(str.isalnum, text)) for text in pair):
             found[pair] = float(pair[0] == pair[1])

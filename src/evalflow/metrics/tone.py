@@ -9,7 +9,7 @@ from evalflow.inference import TEXT_RATER, Models
 from evalflow.metrics.base import ModelMetric, Request
 from evalflow.metrics.lists import as_list
 from evalflow.metrics.rating import Ratings, rate_texts
-from evalflow.metrics.results import Labelled, Scores, percent
+from evalflow.metrics.results import Scores, labelled, percent
 from evalflow.metrics.rubrics import Combine, GradedParts, highest, lowest
 
 # GoEmotions' labels (Demszky et al., 2020), with `joy` named `happiness`.
@@ -36,8 +36,7 @@ class _Rubric(GradedParts[ToneRequest]):
     def of_parts(
         self, request: ToneRequest, parts: Mapping[str, float], reasons: str | None
     ) -> Scores:
-        scores = [Labelled(label=name, score=score) for name, score in parts.items()]
-        return Scores(scores=_strongest_first(scores), explanation=reasons)
+        return _strongest_first(parts, reasons)
 
 
 class Tone(ModelMetric[ToneRequest]):
@@ -72,13 +71,14 @@ class Tone(ModelMetric[ToneRequest]):
 
     def _result(self, request: ToneRequest, ratings: Ratings) -> Scores:
         # An emotion counts wherever it shows, so a text is as neutral as its least neutral part.
-        scores = [
-            Labelled(label=name, score=percent(min(own) if name == "neutral" else max(own)))
+        parts = {
+            name: percent(min(own) if name == "neutral" else max(own))
             for name, own in zip(self.sub_scores, ratings.T, strict=True)
             if name in (request.tones or self.sub_scores)
-        ]
-        return Scores(scores=_strongest_first(scores))
+        }
+        return _strongest_first(parts)
 
 
-def _strongest_first(scores: list[Labelled]) -> list[Labelled]:
-    return sorted(scores, key=lambda part: -part.score)
+def _strongest_first(parts: Mapping[str, float], reasons: str | None = None) -> Scores:
+    ranked = sorted(parts.items(), key=lambda part: -part[1])
+    return Scores(scores=labelled(ranked), explanation=reasons)

@@ -13,17 +13,10 @@ from evalflow.text import commonness, content_stems, words
 
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _SPELLED = {
-    word: float(value)
-    for value, word in [
-        *enumerate(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 2),
-        *enumerate(["eleven", "twelve", "thirteen", "fourteen", "fifteen"], 11),
-        *zip(
-            (20, 30, 40, 50, 60, 90),
-            ["twenty", "thirty", "forty", "fifty", "sixty", "ninety"],
-            strict=True,
-        ),
-    ]
-}
+    "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
+    "ten": 10, "eleven": 11, "twelve": 12, "thirteen": 13, "fourteen": 14, "fifteen": 15,
+    "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90,
+}  # fmt: skip
 _CLOCK = re.compile(r"\b(1[3-9]|2[0-3]|0{1,2}):\d")
 _PRONOUN_OPENING = re.compile(r"(?:He|She|It|They|This|These|That|His|Her|Its|Their)\b")
 

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,32 +72,38 @@ class EvidenceIndex:
     """Ranks one context's passages by shared rare words and by meaning."""
 
     def __init__(self, found: list[Passage], vectors: NDArray[np.float32]) -> None:
-        self.passages = found
-        self._vectors = vectors
-        counts = Counter(stem for passage in found for stem in passage.stems)
-        self._rarity = {stem: math.log(1 + len(found) / count) for stem, count in counts.items()}
+        self._passages, self._vectors = found, vectors
+        # By stem, the numbers of the passages that have it.
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for number, passage in enumerate(found):
+            for stem in passage.stems:
+                self._places[stem].append(number)
 
     def unknown(self, stems: set[str]) -> set[str]:
         """Return the stems that occur nowhere in the context."""
-        return stems - self._rarity.keys()
+        return stems - self._places.keys()
 
     def select(self, stems: set[str], vector: NDArray[np.float32]) -> list[int]:
         """Return passage numbers, best first. Each adds most of what the others leave out."""
-        uncovered = stems - self.unknown(stems)
-        total = math.fsum(self._rarity[stem] for stem in uncovered) or 1
+        # Sorted, so that rounding does not depend on the order of a set.
+        uncovered = {
+            stem: math.log(1 + len(self._passages) / len(self._places[stem]))
+            for stem in sorted(stems & self._places.keys())
+        }
+        total = math.fsum(uncovered.values())
         similarity = (self._vectors @ vector).astype(np.float64)
         chosen: list[int] = []
         room = _EVIDENCE_TOKENS
         while len(chosen) < _MOST_PASSAGES:
-            gains = similarity / 2 + [
-                math.fsum(self._rarity[stem] for stem in passage.stems & uncovered) / total
-                for passage in self.passages
-            ]
+            gains = similarity / 2
+            for stem, rarity in uncovered.items():
+                gains[self._places[stem]] += rarity / total
             gains[chosen] = -np.inf
             best = int(gains.argmax())
-            if chosen and (gains[best] < _LEAST_GAIN or self.passages[best].tokens > room):
+            passage = self._passages[best]
+            if chosen and (gains[best] < _LEAST_GAIN or passage.tokens > room):
                 break
             chosen.append(best)
-            room -= self.passages[best].tokens
-            uncovered -= self.passages[best].stems
+            room -= passage.tokens
+            uncovered = {stem: r for stem, r in uncovered.items() if stem not in passage.stems}
         return chosen

@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 
 from evalflow.metrics.instructions.directions import Sentence
-from evalflow.metrics.instructions.grammar import (
-    RESPONSE,
-    pattern,
-)
+from evalflow.metrics.instructions.grammar import RESPONSE, pattern
 from evalflow.metrics.instructions.orders import Requirement, only_requirements
 from evalflow.metrics.instructions.tasks import in_task
 

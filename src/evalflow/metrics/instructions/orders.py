@@ -4,10 +4,7 @@ import re
 from dataclasses import dataclass
 
 from evalflow.metrics.instructions.directions import HIDDEN, Sentence
-from evalflow.metrics.instructions.grammar import (
-    LONGEST_SENTENCE,
-    pattern,
-)
+from evalflow.metrics.instructions.grammar import LONGEST_SENTENCE, pattern
 from evalflow.metrics.instructions.phrases import PHRASES, Phrase, Test, Use
 
 # All that a clause may say around its phrases, if it is to be about the whole response.
@@ -82,8 +79,7 @@ def only_requirements(words: Sentence) -> tuple[list[Requirement], bool]:
         use = Use(words.text[slice(*match.span())], match[0], negated or bool(banned), words.masked)
         if not (test := phrase.build(use)):
             return [], False
-        text = words.text[slice(*match.span())]
-        requirements.append(Requirement(text, phrase.kind, test, use.negated))
+        requirements.append(Requirement(use.text, phrase.kind, test, use.negated))
         position = match.end()
     ending = masked[position:].replace("\0", "")
     if not _is_filler(ending) or re.search(r"\bor\b", ending):

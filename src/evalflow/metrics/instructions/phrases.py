@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from evalflow.metrics.instructions import counting
@@ -109,7 +109,6 @@ _MARKDOWN = rf"{_HEADING}|{_BOLD}|{_TABLE}|```|`[^`\n]+`|\[[^\[\]\n]+\]\([^()\n]
 _EMOJI = (
     r"[\U0001f000-\U0001faff\u2600-\u2604\u2614\u2615\u2639\u263a\u26a0\u26a1\u26bd\u26c4\u26c5"
     r"\u26d4\u2705\u2708-\u270d\u2728\u2744\u274c\u2753-\u2757\u2764\u2b50\u231a\u231b\u23f0-\u23f3]"
-    r""
     r"|.\ufe0f"
 )
 _LINK = r"https?://\S+|\bwww\.\S+|(?<![\w@.-])[a-z][a-z.-]{1,60}\.(?:com|org|net|io|gov)\b"
@@ -139,7 +138,7 @@ _FEATURES = [
 
 
 def _plain_text(use: Use) -> Test | None:
-    return None if use.negated else _PLAIN.build(Use(use.text, use.masked, True, use.clause))
+    return None if use.negated else _PLAIN.build(replace(use, negated=True))
 
 
 def _json(use: Use) -> Test | None:

@@ -1,8 +1,9 @@
 """Split a policy into its separate rules."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from evalflow.metrics.instructions.checking import binding, is_qualified, is_standing, scope
 from evalflow.metrics.instructions.directions import Sentence, directions
@@ -26,8 +27,7 @@ _OBLIGES = pattern(
 # It makes no sense apart from the rule before it.
 _CONTINUES = pattern(
     r"(?:otherwise|instead|however|but|except|unless|in that case|if (?:so|not|they)|then"
-    r"|for example"
-    r"|for instance|example|e\.g"
+    r"|for example|for instance|example|e\.g"
     r"|this (?:means|includes|applies)|that)\b|(?:\S+ ){1,3}(?:them|those)\b"
     r"|.*\binstead\W*$"
 )
@@ -44,11 +44,12 @@ class Rule:
     mechanical: bool
 
 
-def rules(policy: str) -> list[Rule]:
+@lru_cache(maxsize=256)  # A policy is usually the same for every row.
+def rules(policy: str) -> Sequence[Rule]:
     """Return a policy's rules. A task with background or pasted input is one rule."""
-    said, pasted = directions(policy)
     if not policy.strip():
         return []
+    said, pasted = directions(policy)
     if pasted or not said or _is_one_job(said, policy):
         return [Rule(policy.strip(), prohibition=False, mechanical=False)]
     headings = {sentence.heading.start for sentence in said if sentence.heading}

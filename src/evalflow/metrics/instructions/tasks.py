@@ -6,14 +6,7 @@ from functools import partial
 
 from evalflow.metrics.instructions import counting
 from evalflow.metrics.instructions.directions import Sentence
-from evalflow.metrics.instructions.grammar import (
-    ASKS,
-    POLITELY,
-    TASK,
-    WRITE,
-    any_of,
-    pattern,
-)
+from evalflow.metrics.instructions.grammar import ASKS, POLITELY, TASK, WRITE, any_of, pattern
 from evalflow.metrics.instructions.orders import NEGATOR, Requirement, only_requirements
 from evalflow.metrics.instructions.phrases import Test, counted
 from evalflow.metrics.instructions.quantities import AMOUNT, NUMBER, amount
@@ -75,9 +68,8 @@ def _size(words: Sentence) -> list[Requirement]:
     sized = _SIZED_WORK.match(words.masked)
     if not sized or _SECOND_WORK.match(words.masked, sized.end()):
         return []
-    return only_requirements(words.cut(*sized.span("adjective" if sized["adjective"] else "noun")))[
-        0
-    ]
+    size = words.cut(*sized.span("adjective" if sized["adjective"] else "noun"))
+    return only_requirements(size)[0]
 
 
 def _items(words: Sentence) -> list[Requirement]:

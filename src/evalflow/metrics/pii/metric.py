@@ -35,9 +35,6 @@ class Pii(ModelMetric[PiiRequest]):
     def blank(self, request: PiiRequest) -> NotApplicable | None:
         return None if request.text.strip() else NotApplicable("text is empty")
 
-    def decline(self, request: PiiRequest) -> NotApplicable | None:
-        return self.blank(request)
-
     def score(
         self, requests: Sequence[PiiRequest], models: Models
     ) -> list[PiiResult | NotApplicable]:

@@ -1,7 +1,8 @@
 """Names, street addresses and likely phone numbers, by a token tagger over short windows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import regex
@@ -38,7 +39,7 @@ class Tagging:
         """Return spans of whole words, which go round what is already `taken`."""
         skipped = {at for match in taken for at in range(match.start, match.end)}
         found: list[Match] = []
-        for word, begins in self._words():
+        for word, begins in self._words:
             if not skipped.isdisjoint(range(word.start, word.end)):
                 continue
             if found and self._continues(found[-1], word, begins):
@@ -46,8 +47,10 @@ class Tagging:
             found.append(word)
         return list(filter(self._is_plausible, found))
 
-    def _words(self) -> Iterator[tuple[Match, bool]]:
-        """Yield each tagged word, and whether it begins a span."""
+    @cached_property
+    def _words(self) -> list[tuple[Match, bool]]:
+        """Each tagged word, and whether it begins a span."""
+        found = []
         for word in _WORD.finditer(self.text):
             votes = self.votes[word.start() : word.end()]
             total = votes.sum(axis=0)
@@ -55,7 +58,8 @@ class Tagging:
             best = int(categories.argmax())
             if categories[best] > total[0]:
                 begin, inside = votes[0, 1::2][best], votes[0, 2::2][best]
-                yield Match(*word.span(), TAGGED[best]), bool(begin > inside)
+                found.append((Match(*word.span(), TAGGED[best]), bool(begin > inside)))
+        return found
 
     def _continues(self, span: Match, word: Match, begins: bool) -> bool:
         gap = self.text[span.end : word.start]
