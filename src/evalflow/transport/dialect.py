@@ -6,6 +6,8 @@ from typing import Any
 
 from evalflow.transport.failures import Failure, Kind
 
+# Some servers report a request that fails their validation as their own error.
+_OBJECTIONS = (400, 422, 500, 501)
 _UNSUPPORTED = re.compile(
     r"unsupported|(not|n't) (\w+ )?(support|allow|permit|accept|enable|implement|available)"
     r"|unknown|unrecogni[sz]ed|unexpected|deprecated|extra_forbidden"
@@ -32,11 +34,7 @@ class Change(Enum):
 
 class Dialect:
     def __init__(self) -> None:
-        self._changes: set[Change] = set()
-
-    @property
-    def changes(self) -> list[Change]:
-        return [change for change in Change if change in self._changes]
+        self.changes: list[Change] = []
 
     def translate(self, wanted: dict[str, Any]) -> dict[str, Any]:
         body = dict(wanted)
@@ -51,13 +49,7 @@ class Dialect:
         It is judged against what was sent, so many calls that meet it together make one change.
         """
         said = failure.said
-        # Some servers report a request that fails their validation as their own error.
-        if failure.kind in (Kind.FATAL, Kind.DECLINED) or failure.status not in (
-            400,
-            422,
-            500,
-            501,
-        ):
+        if failure.kind in (Kind.FATAL, Kind.DECLINED) or failure.status not in _OBJECTIONS:
             return False
         # A value that is merely out of range is the user's to correct.
         unsupported = bool(_UNSUPPORTED.search(said))
@@ -71,7 +63,7 @@ class Dialect:
             Change.NO_SYSTEM: unsupported and bool(_SYSTEM.search(said)),
         }
         changes = {change for change in Change if named[change] and _applies(change, sent)}
-        self._changes |= changes
+        self.changes = [change for change in Change if change in {*self.changes, *changes}]
         return bool(changes)
 
 

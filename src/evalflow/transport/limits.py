@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import deque
 
 from evalflow.transport.settings import EndpointSettings
 
@@ -13,23 +14,32 @@ class Slots:
     def __init__(self, size: float) -> None:
         self.size = size
         self._taken = 0
-        self._queue = asyncio.Lock()
-        self._changed = asyncio.Event()
+        self._waiting: deque[asyncio.Future[None]] = deque()
 
     def resize(self, size: float) -> None:
         self.size = size
-        self._changed.set()
+        self._admit()
 
     async def __aenter__(self) -> None:
-        async with self._queue:
-            while self._taken + 1 > self.size:
-                self._changed.clear()
-                await self._changed.wait()
-            self._taken += 1
+        self._waiting.append(turn := asyncio.get_running_loop().create_future())
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():  # It had just been given a slot.
+                await self.__aexit__()
+            raise
 
     async def __aexit__(self, *_: object) -> None:
         self._taken -= 1
-        self._changed.set()
+        self._admit()
+
+    def _admit(self) -> None:
+        """Fill every free slot at once, so that none stands idle for turns of the event loop."""
+        while self._waiting and self._taken + 1 <= self.size:
+            if not (turn := self._waiting.popleft()).cancelled():
+                self._taken += 1
+                turn.set_result(None)
 
 
 class Limits:

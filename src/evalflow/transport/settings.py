@@ -6,7 +6,7 @@ from base64 import b64encode
 from typing import Annotated, Any, ClassVar
 from urllib.parse import quote, unquote, urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue, SecretStr, field_validator
+from pydantic import AfterValidator, Field, JsonValue, SecretStr, field_validator
 
 from evalflow.digests import json_digest
 from evalflow.errors import InputError
@@ -64,8 +64,6 @@ HeaderValue = Annotated[str, AfterValidator(_check_header_value)]
 
 class EndpointSettings(Settings):
     """What every remote judge and target takes."""
-
-    model_config = ConfigDict(hide_input_in_errors=True)
 
     # A provider's own address and its key's usual variable, which is read for that origin alone.
     provider: ClassVar[tuple[str, str] | None] = None
