@@ -6,7 +6,7 @@ from typing import Any, Generic, ParamSpec, Self, TypeVar, cast, overload
 
 from pydantic import ValidationError
 
-from evalflow.api.scoring import Scorer, Scoring
+from evalflow.api.scoring import Scoring
 from evalflow.errors import InputError, NotApplicableError
 from evalflow.metrics import ModelMetric, NotApplicable, Request, Result
 from evalflow.metrics.adherence import Adherence, AdherenceRequest
@@ -43,43 +43,45 @@ from evalflow.metrics.tone import Tone, ToneRequest
 from evalflow.metrics.toxicity import Toxicity
 from evalflow.settings import explain
 from evalflow.text import storable
-from evalflow.threads import run_blocking
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
 C = TypeVar("C")
 
 
-class AsyncEvaluator(Generic[P, R]):
-    """One metric. Calls in flight together share batches, or a remote judge's limits."""
+class _Evaluator(Generic[P, R]):
+    def __init__(self, name: str, metric: ModelMetric[Any], scoring: Scoring) -> None:
+        self._metric, self._scorer = metric, scoring.scorer(name, metric)
 
-    def __init__(self, metric: ModelMetric[Any], scorer: Scorer) -> None:
-        self._metric, self._score = metric, scorer
-
-    async def evaluate(self, *args: P.args, **inputs: P.kwargs) -> R:
-        """Return the result, or raise `NotApplicableError` if there is nothing to judge."""
-        if args:
+    def _request(self, unnamed: tuple[object, ...], inputs: dict[str, object]) -> Request:
+        if unnamed:
             raise InputError(f"name each input: {', '.join(self._metric.inputs)}.")
         texts = {name: storable(given) for name, given in inputs.items() if type(given) is str}
         try:
-            request = self._metric.request.model_validate(inputs | texts)
+            return cast(Request, self._metric.request.model_validate(inputs | texts))
         except ValidationError as error:
             raise InputError(*(explain(self._metric.request, e) for e in error.errors())) from None
-        result = await self._score(request)
+
+    def _applicable(self, result: Result | NotApplicable) -> R:
         if isinstance(result, NotApplicable):
             raise NotApplicableError(result.reason)
         return cast(R, result)
 
 
-class Evaluator(Generic[P, R]):
-    """One metric, for code that is not async."""
+class AsyncEvaluator(_Evaluator[P, R]):
+    """One metric. Calls in flight together share batches, or a remote judge's limits."""
 
-    def __init__(self, evaluator: AsyncEvaluator[P, R]) -> None:
-        self._evaluator = evaluator
+    async def evaluate(self, *args: P.args, **inputs: P.kwargs) -> R:
+        """Return the result, or raise `NotApplicableError` if there is nothing to judge."""
+        return self._applicable(await self._scorer.awaited(self._request(args, inputs)))
+
+
+class Evaluator(_Evaluator[P, R]):
+    """One metric, for code that is not async."""
 
     def evaluate(self, *args: P.args, **inputs: P.kwargs) -> R:
         """Return the result, or raise `NotApplicableError` if there is nothing to judge."""
-        return run_blocking(self._evaluator.evaluate(*args, **inputs))
+        return self._applicable(self._scorer.blocking(self._request(args, inputs)))
 
 
 class _Offered(Generic[P, R]):
@@ -122,13 +124,10 @@ class Metrics(Generic[C]):
     tone = _Offered(Tone, ToneRequest, Scores)
     toxicity = _Offered(Toxicity, HarmRequest, ScoreWithParts)
 
-    def __init__(self, scoring: Scoring, blocking: bool) -> None:
+    def __init__(self, scoring: Scoring, evaluator: type[_Evaluator[..., Any]]) -> None:
         for name, offered in vars(Metrics).items():
             if isinstance(offered, _Offered):
-                metric = offered.metric()
-                scorer = scoring.scorer(name, metric)
-                evaluator: AsyncEvaluator[..., Any] = AsyncEvaluator(metric, scorer)
-                setattr(self, name, Evaluator(evaluator) if blocking else evaluator)
+                setattr(self, name, evaluator(name, offered.metric(), scoring))
 
 
 class AsyncClient:
@@ -136,7 +135,7 @@ class AsyncClient:
 
     def __init__(self, judge: str | Mapping[str, Any] = "local") -> None:
         self._scoring = Scoring(judge)
-        self.metrics: Metrics[AsyncClient] = Metrics(self._scoring, blocking=False)
+        self.metrics: Metrics[AsyncClient] = Metrics(self._scoring, AsyncEvaluator)
 
     async def aclose(self) -> None:
         """Close its connections now, and not when the client is dropped or the program ends."""
@@ -154,7 +153,7 @@ class Client:
 
     def __init__(self, judge: str | Mapping[str, Any] = "local") -> None:
         self._scoring = Scoring(judge)
-        self.metrics: Metrics[Client] = Metrics(self._scoring, blocking=True)
+        self.metrics: Metrics[Client] = Metrics(self._scoring, Evaluator)
 
     def close(self) -> None:
         """Close its connections now, and not when the client is dropped or the program ends."""

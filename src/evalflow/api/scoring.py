@@ -5,9 +5,10 @@ import atexit
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from evalflow.engine import Batcher
 from evalflow.judges import JudgeSettings, LocalJudge, RemoteJudge, choose_judge, make_judge
@@ -15,7 +16,14 @@ from evalflow.metrics import ModelMetric, NotApplicable, Request, Result
 from evalflow.recipe import compose_judge
 from evalflow.transport import Connections
 
-Scorer = Callable[[Request], Awaitable[Result | NotApplicable]]
+Judged = Result | NotApplicable
+
+
+class Scorer(NamedTuple):
+    """One metric's judge, for async code and for the rest."""
+
+    awaited: Callable[[Request], Awaitable[Judged]]
+    blocking: Callable[[Request], Judged]
 
 
 class Scoring:
@@ -32,8 +40,13 @@ class Scoring:
     def scorer(self, name: str, metric: ModelMetric[Any]) -> Scorer:
         chosen, _ = choose_judge(name, metric, self._wanted, self._local_settings)
         if chosen == self._local_settings:
-            return Batcher(metric, self._local).score
-        return partial(self._remotely, metric)
+            local = self._local
+            return Scorer(Batcher(metric, local).score, partial(local.score_one, metric))
+        submit = partial(self._submit, metric)
+        return Scorer(
+            lambda request: asyncio.wrap_future(submit(request)),
+            lambda request: _wait_for(submit(request)),
+        )
 
     def close(self) -> None:
         with self._lock:
@@ -41,15 +54,21 @@ class Scoring:
         if home:
             home.close()
 
-    async def _remotely(self, metric: ModelMetric[Any], request: Request) -> Result | NotApplicable:
+    def _submit(self, metric: ModelMetric[Any], request: Request) -> Future[Judged]:
         with self._lock:
             # A forked process has none of its parent's threads.
             if self._home is None or not self._home.thread.is_alive():
                 self._home = _Home(self._wanted)
                 weakref.finalize(self, self._home.stop)
             call = self._home.judge.judge(metric, request)
-            future = asyncio.run_coroutine_threadsafe(call, self._home.loop)
-        return await asyncio.wrap_future(future)
+            return asyncio.run_coroutine_threadsafe(call, self._home.loop)
+
+
+def _wait_for(call: Future[Judged]) -> Judged:
+    try:
+        return call.result()
+    finally:
+        call.cancel()  # After Ctrl-C it would go on retrying.
 
 
 class _Home:
