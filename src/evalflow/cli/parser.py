@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from evalflow.cli.status import guarded
 
@@ -56,6 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(known)
     if argv is None:  # Imports and rows make many objects and few cycles, so look less often.
         gc.set_threshold(50_000)
+        if _may_log(words[0], arguments):
+            from evalflow.tracking import process
+
+            process.start()
     try:
         status = guarded(lambda: import_module(f"evalflow.cli.{words[0]}").command(**arguments))
     except KeyboardInterrupt:
@@ -67,6 +72,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.freeze()  # Or Python would search them all once more as it exits.
         exit_regardless(status)
     return status
+
+
+def _may_log(command: str, arguments: dict[str, Any]) -> bool:
+    """Guess, since reading the recipe takes a second in which MLflow can be imported as well."""
+    if command != "run":
+        return command == "upload"
+    is_off = {"tracking=none", "tracking.enabled=false"} & set(arguments["overrides"])
+    return not (is_off or any(arguments[flag] for flag in ("dry_run", "cfg", "info")))
 
 
 def _without_value(word: str) -> str:

@@ -17,7 +17,7 @@ class TrackingSettings(Settings):
 
     enabled: bool = True
     uri: str | None = None
-    experiment: str = "evalflow"
+    experiment: str = Field(default="evalflow", min_length=1)
     tags: dict[str, str] = {}
     # Seconds without an answer, after which the store is taken to be down.
     timeout: float = Field(default=10, gt=0, le=86_400)
