@@ -70,6 +70,12 @@ def test_a_choice_replaces_and_a_setting_merges(project):
     assert "num_bins" not in config["analyzer"]
 
 
+def test_a_version_or_model_that_looks_like_a_number_keeps_its_digits(project):
+    project.write("r.yaml", "target: {model: 007, version: 1.10, temperature: 0.50}")
+    target = composed(project, "recipe=r.yaml")["target"]
+    assert target == {"model": "007", "version": "1.10", "temperature": 0.5}
+
+
 def test_plus_adds_a_metric_and_tilde_removes_one(project):
     project.write("r.yaml", RECIPE)
     config = composed(project, "recipe=r.yaml", "+metrics=harm", "~metrics.length")
@@ -182,12 +188,15 @@ def test_every_problem_is_reported_at_once_with_the_nearest_name(project):
         ("data: data.jsonl\nmetrics: []", "", "metrics: there are none"),
         ("datasets: {path: data.jsonl}", "", "needs a name"),
         ("data: data.jsonl\nname: costs ${price}", "", "for a literal ${"),
+        ("data: ${DATA}", "", "write ${oc.env:DATA} for the variable"),
         ("data: a.csv\ndatasets: {b: b.csv}", "", "has both data and datasets"),
         (RECIPE, "thresholds.given.min_mean=null", "there is no rule"),
         (RECIPE, "data.encoding=hex", "unknown encoding"),
         (RECIPE, "recipe=~nobody9/r.yaml", "neither a YAML file"),
         (RECIPE, "recipe=exampel", "Did you mean 'example'?"),
         (RECIPE, "data.jsonl", "Write it as data=data.jsonl"),
+        (RECIPE, "r.yaml", "Write it as recipe=r.yaml"),
+        (RECIPE, "target=app.py:answer", "target.function"),
         (RECIPE, "metrics=[given", "cannot be read"),
         (RECIPE, "metrics=given,length", "--multirun"),
         (RECIPE, "datasets.a/b.path=data.jsonl", "is not a key"),

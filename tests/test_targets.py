@@ -147,6 +147,14 @@ def test_the_recipe_shapes_the_body_and_finds_the_answer_and_context(project, se
     assert done.scores.score.tolist() == [4, 50]
 
 
+def test_a_placeholder_is_typed_as_it_is_and_a_streamed_reply_stops_the_run(project, server):
+    server.script(Reply('data: {"t": "a"}\n\n', headers={"Content-Type": "text/event-stream"}))
+    done = run(project, service(server), queries("ab"), "target.body.question={query}")
+    assert [request.json for request in server.requests] == [{"question": "a"}]
+    assert done.status == 3
+    assert "the reply is streamed" in done.err
+
+
 def test_an_endpoints_bad_reply_fails_its_row_only(project, server):
     secret = "body-key-0123456789"
     replies = {
@@ -318,8 +326,11 @@ CHAT = {"model": "m", "base_url": "SERVER"}
         (CHAT | {"prompt": "wide.txt"}, "not UTF-8"),
         (CHAT | {"prompt": "fxed.txt"}, r"no file .*mean 'fixed\.txt'"),
         (CHAT | {"prompt": "Answer and/or refuse: {query}"}, "should name a file"),
+        (CHAT | {"system": "Be brief."}, "should name a file"),
         (CHAT | {"promt": "typo.txt"}, r"target\.promt: unknown key.*mean 'prompt'"),
         (CHAT | {"url": "SERVER"}, "both model and url"),
+        ({"base_url": "SERVER"}, "Name the model"),
+        ({"url": "SERVER", "method": "GET"}, "Available: repeats, version, url,"),
         ({"modle": "m"}, "mean 'model'"),
         ({"url": "SERVER", "prompt": "typo.txt"}, "only a target with a model"),
         ({"url": "SERVER", "body": {"q": "{qeury}"}}, r"target\.body\.q has the placeholder"),

@@ -32,7 +32,7 @@ _PARAMETER = re.compile(r"(?<=[?&])([\w.-]+)=([^&\s]*)")
 _SECRET_PARAMETER = re.compile(r"key|[\w-]*signature", re.IGNORECASE)
 _KEY_VARIABLE = re.compile(r"(\w+_)?(API_?KEY|TOKEN|SECRET)")
 # The settings that hold an endpoint's address.
-_ADDRESSES = ("url", "base_url")
+ADDRESSES = ("url", "base_url")
 _HARMLESS = re.compile(
     r"accept.*|content-type|user-agent|(http-)?referer|.*(version|model|deployment)", re.IGNORECASE
 )
@@ -81,7 +81,7 @@ def secrets_in(value: Any, named_secret: bool = False, under: object = None) -> 
         yield str(value)
         if after_scheme := re.fullmatch(r"[A-Za-z-]+ +(\S{8,})", str(value)):
             yield after_scheme[1]  # A server quotes the token without its "Bearer".
-    elif under in _ADDRESSES and isinstance(value, str):
+    elif under in ADDRESSES and isinstance(value, str):
         yield from filter(_is_telling, _secrets_in_url(value))
 
 
@@ -100,7 +100,7 @@ def without_secrets(
         return [without_secrets(inner, named_secret, known) for inner in value]
     public = value
     if isinstance(value, str):
-        public = public_url(value) if under in _ADDRESSES else redact(value)
+        public = public_url(value) if under in ADDRESSES else redact(value)
     if (named_secret and _is_telling(value)) or any(secret in str(public) for secret in known):
         return WITHHELD
     return public

@@ -86,6 +86,11 @@ def explain(model: type[BaseModel], detail: ErrorDetails, prefix: Location = ())
     return f"{where}: {_advice(model, detail)}"
 
 
+def keys_of(model: type[BaseModel]) -> list[str]:
+    """Return its keys as a recipe spells them."""
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
 def _advice(model: type[BaseModel], detail: ErrorDetails) -> str:
     location = detail["loc"]
     if detail["type"] == "extra_forbidden":
@@ -95,6 +100,7 @@ def _advice(model: type[BaseModel], detail: ErrorDetails) -> str:
     if detail["type"] == "value_error":
         return detail["msg"].removeprefix("Value error, ")
     expected = "Input should be a mapping" if detail["type"] == "model_type" else detail["msg"]
+    expected = expected.partition(", unable to")[0]
     return f"{expected.replace('Input should', 'should')}{_instead(detail)}."
 
 
@@ -111,7 +117,7 @@ def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
     for part in location:
         if field := model.model_fields.get(str(part)):
             model = next(_models_in(field.annotation), model)
-    return list(model.model_fields)
+    return keys_of(model)
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -6,20 +6,21 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from hydra import version
 from hydra._internal.hydra import Hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from evalflow.recipe.display import Display
 from evalflow.recipe.files import config_folders
 from evalflow.recipe.job import Job, composition_errors, make_job
 from evalflow.recipe.loader import ROOT, RecipeLoader
 from evalflow.recipe.overrides import protect, protect_all, quoting_no_secret, typed_secrets
+from evalflow.recipe.plain import plain
 from evalflow.recipe.sweeper import Sweeper
 from evalflow.recipe.vault import Vault
 from evalflow.threads import fulfil
@@ -42,11 +43,11 @@ class Application:
         self, part: str, package: str | None, resolve: bool, check: Callable[[Job], None]
     ) -> None:
         """Print the composed config, unless `check` raises."""
-        with self._using(Display(RecipeLoader(self._folders), check)) as display:
+        with self._using(Display(self._folders, check)) as display:
             display.show(self._overrides, part, package, resolve)
 
     def show_info(self, topic: str, check: Callable[[Job], None]) -> None:
-        with self._using(Display(RecipeLoader(self._folders), check)) as display:
+        with self._using(Display(self._folders, check)) as display:
             display.describe(self._overrides, topic)
 
     def job(self) -> Job:
@@ -59,7 +60,7 @@ class Application:
         vault = Vault(self._folders)
 
         def task(composed: DictConfig) -> T:
-            overrides: Any = OmegaConf.to_container(HydraConfig.get().overrides.task)
+            overrides = plain(HydraConfig.get().overrides.task)
             return one(make_job(vault.opened(composed, overrides), self._folders))
 
         with self._using(Hydra(ROOT, vault)) as hydra, tempfile.TemporaryDirectory() as scratch:

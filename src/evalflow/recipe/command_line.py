@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from evalflow.errors import suggest
 from evalflow.recipe.layer import COLLECTIONS, GROUPS, Layer, is_choice, listed
 from evalflow.recipe.overrides import nested
+from evalflow.recipe.plain import merged, plain
 from evalflow.recipe.presets import PRESET_GROUPS, names_preset
 from evalflow.recipe.schema import Recipe
 
@@ -65,7 +66,7 @@ class CommandLine:
             if key == "resume" and value:
                 typed.resume = str(value).replace("\\${", "${")
         if rules:
-            typed.adding.choose("thresholds", OmegaConf.to_container(rules.thresholds), add=True)
+            typed.adding.choose("thresholds", plain(rules.thresholds), add=True)
         # Choices first, so that the order in which they and their settings are typed is free.
         for name, entry in sorted(judges, key=lambda said: _is_setting(said[1]["judge"])):
             typed.adding.merge({"metrics": {name: entry}})
@@ -75,8 +76,7 @@ class CommandLine:
         """Return what was typed about one metric, as opposed to what the recipe says."""
         said = (layer.settings.get("metrics", {}) for layer in (self.replacing, self.adding))
         entries = [metrics[name] for metrics in said if isinstance(metrics.get(name), dict)]
-        entry: Any = OmegaConf.to_container(OmegaConf.merge({}, *entries))
-        return dict(entry)
+        return merged(*entries)
 
     def _remove(self, key: str, value: Any, line: str) -> None:
         if key in COLLECTIONS and value is None:

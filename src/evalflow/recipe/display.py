@@ -1,6 +1,7 @@
 """What `--cfg` and `--info` print: a checked config that holds no secret."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from hydra._internal.hydra import Hydra
@@ -12,15 +13,16 @@ from evalflow.errors import InputError, suggest
 from evalflow.recipe.job import Job, make_job
 from evalflow.recipe.loader import REMARKS, ROOT, RecipeLoader
 from evalflow.recipe.overrides import public
+from evalflow.recipe.plain import plain
 from evalflow.redaction import public_recipe
 
 
 class Display(Hydra):
     """Hydra for printing only. `check` raises if a job has a name wrong."""
 
-    def __init__(self, loader: RecipeLoader, check: Callable[[Job], None]) -> None:
-        super().__init__(ROOT, loader)
-        self._folders, self._check = loader.folders, check
+    def __init__(self, folders: Sequence[Path], check: Callable[[Job], None]) -> None:
+        super().__init__(ROOT, RecipeLoader(folders))
+        self._folders, self._check = folders, check
 
     def show(self, overrides: list[str], part: str, package: str | None, resolve: bool) -> None:
         config = self.get_sanitized_cfg(self._checked(overrides), part)
@@ -61,9 +63,9 @@ class Display(Hydra):
 
 
 def _public(config: DictConfig) -> dict[str, Any]:
-    plain: Any = OmegaConf.to_container(config)
-    plain.pop(REMARKS, None)
-    if hydra := plain.get("hydra"):
+    whole = plain(config)
+    whole.pop(REMARKS, None)
+    if hydra := whole.get("hydra"):
         typed = {kind: list(map(public, lines)) for kind, lines in hydra["overrides"].items()}
         hydra["overrides"], hydra["job"]["override_dirname"] = typed, ",".join(typed["task"])
-    return public_recipe(plain)
+    return public_recipe(whole)

@@ -5,14 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-from omegaconf import OmegaConf
-from omegaconf._utils import get_yaml_loader
-from omegaconf.errors import GrammarParseError, OmegaConfBaseException
-
 from evalflow.datasets import files_at
 from evalflow.errors import InputError, suggest
 from evalflow.recipe.layer import COLLECTIONS, Layer, is_choice
+from evalflow.recipe.reading import checked, read_yaml, take_defaults
 from evalflow.recipe.text import literal, with_literal_prose
 
 _PACKAGE = Path(__file__).parents[1]
@@ -119,9 +115,7 @@ def _is_file(path: Path) -> bool:
 def _parts(path: Path) -> Iterator[Layer | str]:
     """Yield what one file says, in order: its layers, and the names of other recipes."""
     content = checked(with_literal_prose(read_yaml(path)), path)
-    defaults = content.pop("defaults", None) or []
-    if not isinstance(defaults, list):
-        raise InputError(f"{path}: defaults must be a list, such as 'defaults: [{defaults}]'.")
+    defaults = take_defaults(content, path)
     if "data" in content and "datasets" in content:
         raise InputError(f"{path} has both data and datasets. List every file under datasets.")
     named: set[str] = set()
@@ -165,29 +159,3 @@ def _find(name: str, folders: Sequence[Path], beside: Path | None) -> Path:
         f"recipe: '{name}' is neither a YAML file nor a recipe in conf/recipe. "
         + suggest(name, options("recipe", folders))
     )
-
-
-def read_yaml(path: Path) -> dict[Any, Any]:
-    """Read YAML as OmegaConf does, but with no look yet at what `${` starts."""
-    try:
-        with path.open(encoding="utf-8") as stream:  # Errors in a stream quote none of its text.
-            content = yaml.load(stream, get_yaml_loader()) or {}
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (yaml.YAMLError, OSError) as error:
-        raise InputError(f"{path} is not a valid recipe: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold keys and their values, not a list.")
-    return content
-
-
-def checked(content: dict[Any, Any], path: Path) -> dict[Any, Any]:
-    """Return the content, unless it has a value that no config can hold."""
-    try:
-        OmegaConf.create(content)
-    except GrammarParseError as error:  # Its own message quotes the value, which may be a key.
-        problem = f"{path}: {error.full_key} has a malformed interpolation."
-        raise InputError(problem + " Write \\${ for a literal ${.") from None
-    except OmegaConfBaseException as error:
-        raise InputError(f"{path} is not a valid recipe: {' '.join(str(error).split())}") from error
-    return content

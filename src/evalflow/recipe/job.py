@@ -19,11 +19,13 @@ from omegaconf.errors import (
 from evalflow.errors import InputError
 from evalflow.recipe.files import options
 from evalflow.recipe.loader import REMARKS
+from evalflow.recipe.plain import plain
 from evalflow.recipe.saving import references
 from evalflow.recipe.schema import REFERENCES
 from evalflow.redaction import secrets_in
 
 _ABSENT_PLUGIN = re.compile(r"Could not find 'hydra/(launcher/joblib|sweeper/optuna)'")
+_SEVERAL_VALUES = re.compile(r"Ambiguous value for argument '(.+?)=")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Job:
 
 def make_job(composed: DictConfig, folders: Sequence[Path], only: Collection[str] = ()) -> Job:
     """Resolve the interpolations: all of them, or `only` those under these keys."""
-    config: Any = OmegaConf.to_container(composed)
+    config = plain(composed)
     config.pop("hydra", None)
     try:
         keys = [key for key in config if key in only or not only]
@@ -70,6 +72,11 @@ def composition_errors() -> Iterator[None]:
             raise InputError(
                 f"hydra/{kind}={name} needs: pip install hydra-{name}-{kind}"
             ) from error
+        if several := _SEVERAL_VALUES.search(str(error)):
+            raise InputError(
+                f"{several[1]} has several values. Write a list as 'KEY=[a,b]' and text as "
+                "\"KEY='a,b'\", or add --multirun for a run with each."
+            ) from error
         raise InputError(f"the recipe cannot be composed. {' '.join(causes)}") from error
 
 
@@ -78,6 +85,8 @@ def _unresolved(error: OmegaConfBaseException) -> str:
         return f"it is ???, as a secret is in a saved recipe. Give it: {error.full_key}=VALUE."
     if unset := re.search(r"Environment variable '(.+?)' not found", str(error)):
         return f"the variable {unset[1]} is not set. Set it, or pass {error.full_key}=VALUE."
+    if name := re.search(r"Interpolation key '([A-Z][A-Z0-9_]*)' not found", str(error)):
+        return f"write ${{oc.env:{name[1]}}} for the variable, or \\${{ for a literal ${{."
     is_text = isinstance(error, InterpolationResolutionError)
     return f"{_brief(error)}." + (" Write \\${ for a literal ${." if is_text else "")
 

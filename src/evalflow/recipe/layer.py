@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
 from evalflow.analysis import flatten_sub_scores
 from evalflow.errors import InputError
+from evalflow.recipe.plain import merged
 from evalflow.recipe.presets import PRESET_GROUPS, names_preset, with_choice_apart
 
 # Groups whose options are named entries, of which a run may have several.
@@ -42,8 +41,7 @@ class Layer:
                 (self.additions if add else self.choices).setdefault(group, []).append(str(item))
 
     def merge(self, settings: dict[str, Any]) -> None:
-        merged: Any = OmegaConf.to_container(OmegaConf.merge(self.settings, expanded(settings)))
-        self.settings = merged
+        self.settings = merged(self.settings, expanded(settings))
 
 
 def is_choice(key: str, value: Any) -> bool:

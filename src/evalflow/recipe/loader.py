@@ -23,7 +23,6 @@ from evalflow.recipe.adjust import (
     add_files,
     drop_orphan_gates,
     expand_short_forms,
-    section,
     share_data_settings,
 )
 from evalflow.recipe.command_line import CommandLine
@@ -31,6 +30,7 @@ from evalflow.recipe.files import options, read_recipe, stopped_recipe
 from evalflow.recipe.layer import COLLECTIONS, GROUPS, Layer
 from evalflow.recipe.metric_judges import complete_metric_judges
 from evalflow.recipe.overrides import parse
+from evalflow.recipe.plain import section
 from evalflow.recipe.repository import GroupFiles
 from evalflow.recipe.text import literal
 
@@ -40,6 +40,11 @@ ROOT = "evalflow"
 REMARKS = "_evalflow_remarks"
 _EXAMPLE = "example"
 _FLATTENED = "_flattened"
+_NOT_AN_OPTION = {
+    "datasets": " A file's path goes in data.",
+    "judge": " A model's name goes in judge.model.",
+    "target": " Your own goes in target.model, target.url or target.function.",
+}
 # The store is global, and threads must not compose each other's recipes.
 _STORE_LOCK = threading.Lock()
 
@@ -93,9 +98,8 @@ class RecipeLoader(ConfigLoaderImpl):
             share_data_settings(config)
             judges, read = options("judge", self.folders), cache(partial(self._judge, root))
             notes = complete_metric_judges(config, typed, judges, read)
-            changed = typed.replacing.choices or typed.removing or typed.edits
-            if layers and config.get("thresholds") and changed:
-                as_written = self._compose(root, layers, CommandLine(), [])
+            if layers:
+                as_written = cache(partial(self._compose, root, layers, CommandLine(), []))
                 notes += drop_orphan_gates(config, as_written, typed)
             remarks = {"problems": typed.problems, "notes": notes}
             config[REMARKS] = {kind: list(map(literal, said)) for kind, said in remarks.items()}
@@ -180,7 +184,7 @@ class RecipeLoader(ConfigLoaderImpl):
             if group == "metrics" and "/" not in name:
                 settings.merge_with({group: {name: {}}})
             else:
-                hint = suggest(name, offered)
+                hint = suggest(name, offered) + _NOT_AN_OPTION.get(group, "")
                 typed.problems.append(f"{group}: there is no option named '{name}'. {hint}")
         return [name for name in names if name in offered]
 

@@ -6,8 +6,8 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from evalflow.errors import suggest
-from evalflow.recipe.adjust import section
 from evalflow.recipe.command_line import CommandLine
+from evalflow.recipe.plain import merged, section
 from evalflow.recipe.presets import CHOSEN
 from evalflow.redaction import WITHHELD, public_url
 
@@ -44,9 +44,7 @@ def complete_metric_judges(
 
 
 def _own(entry: dict[str, Any]) -> Judge:
-    merged = OmegaConf.merge({}, *entry.get(CHOSEN, ()), entry.get("judge") or {})
-    own: Any = OmegaConf.to_container(merged)
-    return dict(own)
+    return merged(*entry.get(CHOSEN, ()), entry.get("judge") or {})
 
 
 def _on_top(own: Judge, base: Judge, config: DictConfig) -> Judge:
@@ -71,8 +69,7 @@ def _on_top(own: Judge, base: Judge, config: DictConfig) -> Judge:
     if "options" in own:
         foreign.add("options")
     inherited = {key: value for key, value in base.items() if key not in foreign}
-    merged: Any = OmegaConf.to_container(OmegaConf.merge(inherited, own))
-    return dict(merged)
+    return merged(inherited, own)
 
 
 def _resolved(value: Any, config: DictConfig) -> str | None:

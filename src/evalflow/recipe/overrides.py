@@ -14,7 +14,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from evalflow.errors import InputError
-from evalflow.recipe.files import names_files
+from evalflow.recipe.files import SUFFIXES, names_files
 from evalflow.recipe.text import literal
 from evalflow.redaction import WITHHELD, is_secret, public_url, redact, secrets_in
 
@@ -25,14 +25,16 @@ _TEXT_KEY = re.compile(
 )
 _PROSE_KEY = re.compile(r"metrics\.[^.]+\.rubric")
 _DATA_KEY = re.compile(r"(data|datasets\.[^.]+)(\.path)?")
+_BODY_TEMPLATE = re.compile(r"\+*target\.body\.[^=]+=\{[^:]*\}")
 _WORDS = re.compile(r"\w[\w ./-]*(,\w[\w ./-]*)+")
 _QUOTES = ("'", '"')
 _HYDRAS_OWN = re.compile(r"null|['\"\[{].*|(choice|range|sort|shuffle|str)\(.*\)")
+_PARSER = OverridesParser.create()
 
 
 @lru_cache(256)
 def parse(override: str) -> Override:
-    return OverridesParser.create().parse_override(override)
+    return _PARSER.parse_override(override)
 
 
 def protect_all(typed: Sequence[str], sweep: bool) -> list[str]:
@@ -48,7 +50,8 @@ def protect(typed: str, sweep: bool = False) -> str:
     key, equals, value = typed.partition("=")
     if not equals and not key.startswith("~"):
         shown = public_url(typed)
-        hint = f"data={shown}" if "." in typed else "KEY=VALUE"
+        meant = "recipe" if typed.endswith(SUFFIXES) else "data"
+        hint = f"{meant}={shown}" if "." in typed else "KEY=VALUE, with no space around the ="
         raise InputError(f"'{shown}' is not an override. Write it as {hint}.")
     if not _parses(f"{key}=0"):
         raise InputError(
@@ -74,11 +77,12 @@ def protect(typed: str, sweep: bool = False) -> str:
     if sweep and _WORDS.fullmatch(value):  # Hydra refuses `café,thé` only for its accents.
         return f"{key}={','.join(map(_quoted, items))}"
     # Only a value that starts like a structure is refused for not being one.
-    if value[:1] not in "[{'\"":
+    if value[:1] not in "[{'\"" or _BODY_TEMPLATE.match(typed):
         return f"{key}={_quoted(value)}"
     raise InputError(
-        f"the override '{public(typed)}' cannot be read. Write a list as 'KEY=[a,b]', and put "
-        "quotes around an item that holds more than letters and digits: \"KEY=['é b',c]\"."
+        f"the override '{public(typed)}' cannot be read. Write a list as 'KEY=[a,b]' and a "
+        "mapping as 'KEY={a:1,b:2}'. Put quotes around a value, but not a key, that holds more "
+        "than letters and digits: \"KEY=['é b',c]\"."
     )
 
 

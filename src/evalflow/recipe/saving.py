@@ -8,8 +8,9 @@ import yaml
 from omegaconf._utils import get_omega_conf_dumper
 
 from evalflow.recipe.schema import Recipe
-from evalflow.recipe.text import Location, as_file
+from evalflow.recipe.text import as_file
 from evalflow.redaction import WITHHELD, public_recipe
+from evalflow.settings import Location
 
 _ONLY_FROM_VARIABLES = re.compile(r"(?:[^$]|\$\{oc\.env:\w+(?:, ?null)?\})+")
 

@@ -21,10 +21,10 @@ from evalflow.datasets import DatasetSettings
 from evalflow.engine import EngineSettings
 from evalflow.judges import JudgeSettings, LocalJudgeSettings
 from evalflow.metrics import MetricSettings
-from evalflow.redaction import WITHHELD, keys_in_environment, secrets_in
-from evalflow.settings import FilePath, Name, Settings, Share, salvage
+from evalflow.redaction import ADDRESSES, WITHHELD, keys_in_environment, secrets_in
+from evalflow.settings import FilePath, Location, Name, Settings, Share, salvage
 from evalflow.targets import TargetSettings
-from evalflow.tracking import TrackingSettings
+from evalflow.tracking.settings import TrackingSettings
 from evalflow.transport import EndpointSettings
 
 # Where a resolved config says which of its secrets came from variables.
@@ -85,7 +85,7 @@ class Recipe(Settings):
     tracking: TrackingSettings = TrackingSettings()
     out: FilePath | None = None
 
-    _references: dict[tuple[Any, ...], str] = PrivateAttr(default_factory=dict)
+    _references: dict[Location, str] = PrivateAttr(default_factory=dict)
 
     def judge_for(self, metric: str) -> JudgeSettings:
         entry = self.metrics[metric]
@@ -100,7 +100,7 @@ class Recipe(Settings):
         return LocalJudgeSettings(models_dir=Path(folder) if folder else None)
 
     @property
-    def references(self) -> Mapping[tuple[Any, ...], str]:
+    def references(self) -> Mapping[Location, str]:
         """Return how each secret that came from a variable was written, by its keys."""
         return self._references
 
@@ -133,5 +133,5 @@ def _withheld_addresses(config: Mapping[Any, Any], at: str = "") -> Iterator[str
     for key, value in config.items():
         if isinstance(value, dict):
             yield from _withheld_addresses(value, f"{at}{key}.")
-        elif key in ("url", "base_url") and f"={WITHHELD}" in str(value):
+        elif key in ADDRESSES and f"={WITHHELD}" in str(value):
             yield f"{at}{key}: a part of it was withheld when it was saved. Give it: {at}{key}=URL."

@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any, cast
+from typing import cast
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
@@ -16,13 +16,14 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf, flag_override
+from omegaconf import DictConfig, flag_override
 
 from evalflow.errors import InputError
 from evalflow.recipe.job import Job, composition_errors, make_job
 from evalflow.recipe.layer import COLLECTIONS
 from evalflow.recipe.loader import ROOT
 from evalflow.recipe.overrides import parse, protect, public, quoting_no_secret
+from evalflow.recipe.plain import plain
 from evalflow.recipe.vault import Vault
 
 _BASIC_SWEEPER = "hydra._internal.core_plugins.basic_sweeper.BasicSweeper"
@@ -64,7 +65,7 @@ class Sweeper:
         lines = [
             vault.hide(protect(f"{key}={value}", sweep=True)) for key, value in declared.items()
         ]
-        lines += _plain(master.hydra.overrides.task)
+        lines += plain(master.hydra.overrides.task)
         overrides = _in_force(OverridesParser.create(vault).parse_overrides(lines))
         self._swept = [o for o in overrides if o.is_sweep_override()]
         self._fixed = [str(o.input_line) for o in overrides if not o.is_sweep_override()]
@@ -94,7 +95,7 @@ class Sweeper:
             problems.append("hydra.sweeper.storage: only a study in memory works. Remove it.")
         direction = self._settings.get("direction", "minimize")
         direction = getattr(direction, "name", direction)
-        typed = {parse(line).key_or_group for line in _plain(self._master.hydra.overrides.hydra)}
+        typed = {parse(line).key_or_group for line in plain(self._master.hydra.overrides.hydra)}
         is_stated = direction != "minimize" or "hydra.sweeper.direction" in typed
         if is_stated and maximise is not None and direction != _direction(maximise):
             problems.append(
@@ -110,7 +111,7 @@ class Sweeper:
         master = deepcopy(self._master)
         hydra = master.hydra
         with flag_override(master, "struct", False), flag_override(hydra, "struct", False):
-            hydra.overrides.hydra = [*_plain(hydra.overrides.hydra), *self._fixed]
+            hydra.overrides.hydra = [*plain(hydra.overrides.hydra), *self._fixed]
             hydra.overrides.task = swept = [str(o.input_line) for o in self._swept]
             if "params" in hydra.sweeper:
                 hydra.sweeper.params = None
@@ -181,7 +182,7 @@ def _in_force(overrides: list[Override]) -> list[Override]:
 
 def _task(vault: Vault, fixed: int, work: Work, sign: int, composed: DictConfig) -> float:
     hydra = HydraConfig.get()
-    lines = _plain(hydra.overrides.task)
+    lines = plain(hydra.overrides.task)
 
     def resolve() -> Job:
         return make_job(vault.opened(composed, lines), vault.folders)
@@ -211,7 +212,3 @@ def _differs(vault: Vault, lines: Sequence[str]) -> dict[str, str]:
 
 def _direction(maximise: bool) -> str:
     return "maximize" if maximise else "minimize"
-
-
-def _plain(lines: Any) -> list[str]:
-    return [str(line) for line in OmegaConf.to_container(lines) or ()]

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-Location = tuple[Any, ...]
+from evalflow.settings import Location
+
 _FROM_A_VARIABLE = "oc.env:"
 
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, open_dict
 
 from evalflow.recipe.loader import ROOT, RecipeLoader
 from evalflow.recipe.overrides import parse, public, typed_secrets
+from evalflow.recipe.plain import plain
 from evalflow.redaction import public_recipe
 
 _STAND_IN = re.compile(r"evalflow_secret_(\d+)")
@@ -52,8 +52,7 @@ class Vault(RecipeLoader):
         config = super().load_configuration(config_name, typed, run_mode, from_shell)
         task = [line for line in overrides if not parse(line).is_hydra_override()]
         config.hydra.overrides.task, config.hydra.job.override_dirname = task, ",".join(task)
-        whole: Any = OmegaConf.to_container(config)
-        del whole["hydra"]
+        whole = {key: value for key, value in plain(config).items() if key != "hydra"}
         with open_dict(config):
             for key, value in public_recipe(whole).items():
                 if value != whole[key]:

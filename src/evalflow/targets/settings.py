@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, PlainValidator, SerializeAsAny
 
-from evalflow.settings import validated
+from evalflow.settings import keys_of, validated
 from evalflow.targets.base import Target
 from evalflow.targets.chat import ChatTarget, ChatTargetSettings
 from evalflow.targets.function import FunctionTarget, FunctionTargetSettings
@@ -23,11 +23,7 @@ _KINDS: dict[str, type[BaseModel]] = {
 
 def _owners(key: str) -> list[str]:
     """Return the kinds that take this key."""
-    return [
-        kind
-        for kind, model in _KINDS.items()
-        if any(key == (field.alias or name) for name, field in model.model_fields.items())
-    ]
+    return [kind for kind, model in _KINDS.items() if key in keys_of(model)]
 
 
 def _of_its_kind(given: Any) -> Any:
@@ -42,6 +38,8 @@ def _of_its_kind(given: Any) -> Any:
             (key, kind) for key in given for kind in get_close_matches(str(key), _KINDS, 1, 0.7)
         ]
         hint = "".join(f" Did you mean '{kind}' by '{key}'?" for key, kind in near if key != kind)
+        if not hint and given.keys() & {"model", "base_url"}:  # As a chat preset leaves it.
+            hint = " Name the model, as in target.model=NAME."
         raise ValueError(f"needs a model (for chat), a url (for HTTP) or a function.{hint}")
     if len(kinds) > 1:
         hint = " A chat model's address is base_url." if kinds == ["model", "url"] else ""

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from evalflow.errors import InputError, suggest
+from evalflow.errors import suggest
 from evalflow.targets.cells import as_chunks, is_blank
 from evalflow.text.files import read_prose
 
@@ -30,11 +29,9 @@ class Template:
 
     @classmethod
     def read(cls, path: Path, key: str) -> "Template":
-        if "{" in str(path) and not os.path.exists(path):
-            raise InputError(
-                f"{key}: should name a file. Save the prompt in one, and give its path."
-            )
-        return cls(read_prose(path, key), f"{key}: {path}")
+        may_be_text = "{" in str(path) or " " in path.name
+        hint = "This setting should name a file: save the prompt in one." if may_be_text else ""
+        return cls(read_prose(path, key, hint), f"{key}: {path}")
 
     @property
     def sha256(self) -> str:

@@ -12,13 +12,13 @@ def read_prose(path: Path, key: str, if_absent: str = "") -> str:
     except UnicodeDecodeError:
         raise InputError(f"{key}: {path} is not UTF-8 text. Save it as UTF-8.") from None
     except FileNotFoundError:
-        beside = [other.name for other in path.parent.glob("*") if other.suffix == path.suffix]
+        beside = [other.name for other in path.parent.glob("*.*") if other.suffix == path.suffix]
         hints = [suggest(path.name, beside[:50]) if beside else "", if_absent]
-        problem = f"{key}: there is no file {path}."
+        problem = f"{key}: there is no file {str(path).rstrip('.')}."
         raise InputError(" ".join(filter(None, [problem, *hints]))) from None
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", error)
-        raise InputError(f"{key}: {path} cannot be read: {why}.") from None
+        raise InputError(f"{key}: {path} cannot be read: {why}. {if_absent}".strip()) from None
     if not text.strip():
         raise InputError(f"{key}: {path} is empty.")
     return text

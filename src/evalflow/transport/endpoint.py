@@ -208,6 +208,9 @@ def _decode(raw: str, content_type: str) -> Any:
         is_page = "html" in content_type or raw.lstrip().startswith("<")
         if content_type.startswith("text/plain") and not is_page:
             return raw
+        if "event-stream" in content_type or "ndjson" in content_type:
+            advice = "Ask for a whole reply: many servers take `stream: false` in the body."
+            raise Failure(Kind.FATAL, "the reply is streamed", advice=advice) from None
         advice = "Check the address, and whether a login page or a proxy stands before it."
         cause = f"the reply is {'a web page, ' if is_page else ''}not JSON"
         raise Failure(Kind.GARBLED, cause, raw, advice=advice) from None
