@@ -54,24 +54,37 @@ def main(argv: Sequence[str] | None = None) -> int:
     known, unknown = commands[words[0]].parse_known_intermixed_args(words[1:])
     if unknown:
         commands[words[0]].error(f"unrecognized argument: {_without_value(unknown[0])}")
-    arguments = vars(known)
-    if argv is None:  # Imports and rows make many objects and few cycles, so look less often.
-        gc.set_threshold(50_000)
-        if _may_log(words[0], arguments):
-            from evalflow.tracking import process
+    name, arguments, is_own_process = words[0], vars(known), argv is None
 
-            process.start()
+    def work() -> int:
+        if is_own_process:
+            _start_up(name, arguments)
+        return int(import_module(f"evalflow.cli.{name}").command(**arguments))
+
     try:
-        status = guarded(lambda: import_module(f"evalflow.cli.{words[0]}").command(**arguments))
+        status = guarded(work)
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
         status = 130
-    if argv is None:  # The process is ours.
+    if is_own_process:
         from evalflow.patience import exit_regardless
 
-        gc.freeze()  # Or Python would search them all once more as it exits.
+        gc.freeze()  # Or Python would search every object once more as it exits.
         exit_regardless(status)
     return status
+
+
+def _start_up(command: str, arguments: dict[str, Any]) -> None:
+    """Imports and rows make many objects and few cycles, so the collector looks less often."""
+    gc.disable()
+    if _may_log(command, arguments):
+        from evalflow.tracking import process
+
+        process.start()
+    import_module(f"evalflow.cli.{command}")
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
 
 
 def _may_log(command: str, arguments: dict[str, Any]) -> bool:
