@@ -1,7 +1,6 @@
 """The interface that every metric implements, built-in or not."""
 
 import inspect
-import math
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from evalflow.inference import Checkpoint, Models
 from evalflow.metrics.context import ContextChunk
+from evalflow.metrics.lists import is_missing
 from evalflow.metrics.results import NotApplicable, Result, Score
 from evalflow.metrics.rubrics import Rubric
 from evalflow.text import is_foreign
@@ -34,7 +34,7 @@ class Request(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _nan_is_missing(cls, value: Any) -> Any:
-        return None if isinstance(value, float) and math.isnan(value) else value
+        return None if is_missing(value) else value
 
 
 class TextRequest(Request):

@@ -27,8 +27,12 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, str) and _LIST_IN_A_CELL.fullmatch(value):
         value = parse_literal(value)
     items = value if isinstance(value, _LISTS) else [value]
-    # pandas puts NaN in the place of None.
-    return [i for i in items if not (i is None or (isinstance(i, float) and math.isnan(i)))]
+    return [item for item in items if not is_missing(item)]
+
+
+def is_missing(value: Any) -> bool:
+    """Whether it is None, or the NaN that pandas puts in its place."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def parse_literal(cell: str) -> Any:
