@@ -112,6 +112,11 @@ def test_the_working_directorys_conf_comes_first(project):
     assert set(project.run("data=data.jsonl", "metrics=rag").scores.metric) == {"length"}
 
 
+def test_a_group_files_header_is_read_after_a_byte_order_mark(project):
+    project.write("conf/analyzer/own.yaml", "# @package _global_\nbudget: 3".encode("utf-8-sig"))
+    assert composed(project, "analyzer=own")["budget"] == 3
+
+
 def test_a_path_beside_the_recipe_is_found(project):
     project.jsonl([{"value": 5}], "evals/own.jsonl")
     project.write("evals/r.yaml", "datasets: {own: own.jsonl}\nmetrics: [given]")

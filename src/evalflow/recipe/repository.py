@@ -61,7 +61,7 @@ class GroupFiles(ConfigRepository):
 
     def _read(self, config_path: str, file: Path, group: str) -> ConfigResult:
         content = read_yaml(file)
-        header = ConfigSource._get_header_dict(file.read_text("utf-8")[:512])
+        header = ConfigSource._get_header_dict(file.read_text("utf-8-sig")[:512])
         top, is_nested, _ = group.partition("/")
         if is_nested and top in GROUPS:  # A subfolder only keeps a group's options tidy.
             header["package"] = header["package"] or top
