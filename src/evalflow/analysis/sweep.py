@@ -37,6 +37,11 @@ class SweepJob(BaseModel):
     objective: float | None = None
     accounts: dict[str, Account] = {}
 
+    @property
+    def why(self) -> str:
+        """Why it has no place on a leaderboard."""
+        return self.reason or "it was not run."
+
 
 class SweepSummary(BaseModel):
     format_version: Literal[1] = 1

@@ -7,16 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from evalflow.analysis.words import count
 from evalflow.errors import InputError, suggest
 from evalflow.metrics import Registry
 from evalflow.recipe import Recipe, Sweeper, Variant
 from evalflow.redaction import redact
 from evalflow.reports.sweep import affecting
-from evalflow.tracking import TrackingSettings
+from evalflow.tracking.settings import TrackingSettings
 from evalflow.workflow.plan import collected
 from evalflow.workflow.planning import make_plan
+from evalflow.workflow.stopping import has_unseen_parts
 from evalflow.workflow.sweeps.objective import Objective
-from evalflow.workflow.sweeps.out import caveats, check_out, is_done
+from evalflow.workflow.sweeps.out import check_out, has_errors, is_done
+
+_UNSEEN = (
+    "A finished job's results are kept, though its target or plugin may have changed. "
+    "For new results, repeat the sweep with another out."
+)
 
 
 @dataclass(frozen=True)
@@ -24,8 +31,10 @@ class SweepPlan:
     name: str
     # The folder that all the jobs name, in which each gets one of its own.
     out: Path | None
-    # The numbers of the jobs that a sweep which was cut short there has finished.
+    # The numbers of the jobs that a sweep which was cut short there has finished: without errors,
+    # and with some.
     kept: set[int]
+    retried: set[int]
     tracking: TrackingSettings
     objective: Objective | None
     has_budget: bool
@@ -63,8 +72,8 @@ def plan_sweep(sweeper: Sweeper, dry_run: bool) -> SweepPlan:
             plan = make_plan(job, Registry(), dry_run)
             if out and not sweeper.is_search and is_done(plan, out, variant.number):
                 done.add(variant.number)
-                for note in caveats(plan, out / str(variant.number)):
-                    notes[note].append(variant)
+                if has_unseen_parts(plan):
+                    notes[_UNSEEN].append(variant)
             metrics = {
                 bound.name: Objective(bound.name, bound.metric.direction, bound.metric.range)
                 for bound in plan.metrics
@@ -94,12 +103,17 @@ def plan_sweep(sweeper: Sweeper, dry_run: bool) -> SweepPlan:
     names = {job.name for job in jobs}
     subject = names.pop() if len(names) == 1 else "sweep"
     out = next(iter(outs)) if len(outs) == 1 else None
-    if kept := outs.get(out, set()):
-        shared.append(f"Going on with the stopped sweep in {out}, whose finished jobs are kept.")
+    done = outs.get(out, set())
+    retried = {number for number in done if out and has_errors(out / str(number))}
+    if done:
+        again = f" Rows that ended in errors are tried again, in {count(len(retried), 'job')}."
+        kept = f"Going on with the stopped sweep in {out}, whose finished jobs are kept."
+        shared.append(kept + again * bool(retried))
     return SweepPlan(
         name=" by ".join(filter(None, [subject, ", ".join(sweeper.keys)])),
         out=out,
-        kept=kept,
+        kept=done - retried,
+        retried=retried,
         tracking=jobs[0].recipe.tracking,
         objective=objective,
         has_budget=has_budget,

@@ -1,6 +1,5 @@
 """Run one job of a sweep, in whichever process the launcher chose."""
 
-import asyncio
 import multiprocessing
 import os
 import time
@@ -13,7 +12,6 @@ from pathlib import Path
 from evalflow.analysis import SweepJob, SweepRecord, SweepSummary
 from evalflow.errors import EvalflowError, InputError, describe
 from evalflow.metrics import Registry
-from evalflow.patience import on_own_loop
 from evalflow.recipe import Job, Variant
 from evalflow.redaction import WITHHELD, keys_in_environment, redact
 from evalflow.reports import print_error
@@ -22,10 +20,11 @@ from evalflow.store import RunFolder
 from evalflow.threads import in_background
 from evalflow.workflow.finished import read_summary
 from evalflow.workflow.planning import make_plan
-from evalflow.workflow.run import Run, execute
+from evalflow.workflow.run import Run, execute_blocking
 from evalflow.workflow.sweep import Sweep
+from evalflow.workflow.sweeps.checks import SweepPlan
 from evalflow.workflow.sweeps.folder import SweepFolder
-from evalflow.workflow.sweeps.objective import Objective
+from evalflow.workflow.sweeps.out import reopen
 
 # A job has this reason from its start, in case it never gets to give another.
 UNDER_WAY = "it was interrupted."
@@ -61,8 +60,7 @@ class Jobs:
     folder: SweepFolder
     size: int | None
     is_search: bool
-    objective: Objective | None
-    kept: set[int]
+    plan: SweepPlan
     secrets: list[str] = field(repr=False)
     sweep: Sweep = field(default_factory=lambda: Sweep(is_known=True))
 
@@ -79,7 +77,7 @@ class Jobs:
         else:
             self._attempt(job, variant)
         if job.objective is None:
-            return self.objective.worst if self.objective else 0
+            return self.plan.objective.worst if self.plan.objective else 0
         return job.objective
 
     def record_death(self, job: SweepJob) -> None:
@@ -118,15 +116,19 @@ class Jobs:
         else:
             entry.status, entry.reason = run.summary.verdict, shortfall(run.summary)
             entry.folder = str(run.folder.path)
-            entry.objective = self.objective.of(run.summary) if self.objective else None
+            entry.objective = self.plan.objective.of(run.summary) if self.plan.objective else None
             self._record(entry)
             print_job(entry, self.size, run.summary)
 
     def _execute(self, entry: SweepJob, job: Job, secrets: list[str]) -> Run:
         """Tell the job what the others have spent, and them what it does."""
-        if entry.number in self.kept:
-            folder = RunFolder(self.folder.path / str(entry.number))
+        folder = RunFolder(self.folder.path / str(entry.number))
+        if entry.number in self.plan.kept:
             return Run(folder, read_summary(folder), mlflow_run_id=None)
+        if entry.number in self.plan.retried:
+            reopen(folder)
+            if folder.holds_work:  # What it paid for serves again, as it would if it were kept.
+                job.config["resume"] = str(folder.path)
         sweep = self.sweep
         with self.folder.updating() as summary:
             sweep.jobs = [other.accounts for other in summary.jobs if other.accounts]
@@ -144,7 +146,7 @@ class Jobs:
         plan = make_plan(job, Registry(), sweep=sweep)
         secrets += plan.secrets
         try:
-            return asyncio.run(on_own_loop(execute(plan)))
+            return execute_blocking(plan)
         finally:
             entry.accounts = sweep.jobs[-1] if len(sweep.jobs) > earlier else {}
             self._record(entry)

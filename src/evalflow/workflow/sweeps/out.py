@@ -1,6 +1,6 @@
 """What a sweep finds in its `out`. One that was cut short there goes on from its finished jobs."""
 
-from collections.abc import Iterator
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from evalflow.workflow.finished import read_summary, read_sweep
 from evalflow.workflow.plan import Plan
 from evalflow.workflow.provenance import provenance
 from evalflow.workflow.record import resolved_recipe
-from evalflow.workflow.stopping import has_unseen_parts
 
 
 def cut_short(out: Path) -> SweepSummary | None:
@@ -34,24 +33,27 @@ def is_done(plan: Plan, out: Path, job: int) -> bool:
     return is_same and before.model_dump(include=parts) == now.model_dump(include=parts)
 
 
-def caveats(plan: Plan, folder: Path) -> Iterator[str]:
-    """Say where a job that is kept may differ from a new run of it."""
-    again = "For new results, repeat the sweep with another out."
-    if any(result.errors for result in read_summary(RunFolder(folder)).results):
-        yield f"A finished job is kept with its errors. {again}"
-    if has_unseen_parts(plan):
-        yield f"A finished job is kept, though its target or plugin may have changed. {again}"
+def has_errors(folder: Path) -> bool:
+    return any(result.errors for result in read_summary(RunFolder(folder)).results)
+
+
+def reopen(folder: RunFolder) -> None:
+    """Take back a finished job, to run it again. What it paid for stays."""
+    for name in (folder.SUMMARY, *folder.CONTENTS):
+        if name != folder.PLOTS:
+            (folder.path / name).unlink(missing_ok=True)
+    shutil.rmtree(folder.path / folder.PLOTS, ignore_errors=True)
 
 
 def _settings(recipe: str) -> dict[str, Any]:
     return dict(yaml.safe_load(recipe), name=None, budget=None)
 
 
-def check_out(out: Path, kept: set[int]) -> None:
-    """Refuse a folder that holds a finished run, or a job other than those that are `kept`."""
+def check_out(out: Path, done: set[int]) -> None:
+    """Refuse a folder that holds a finished run, or a job other than those that are `done`."""
     RunFolder(out).check_free()
     for job in out.glob("*/"):
-        if job.name.isdecimal() and int(job.name) not in kept:
+        if job.name.isdecimal() and int(job.name) not in done:
             try:
                 RunFolder(job).check_free()
             except InputError:

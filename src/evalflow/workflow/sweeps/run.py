@@ -31,8 +31,9 @@ def run_sweep(sweeper: Sweeper) -> SweepSummary:
     plan = plan_sweep(sweeper, dry_run=False)
     for note in plan.notes:
         print_note(note)
-    earlier = cut_short(plan.out) if plan.out and plan.kept else None
-    # A sweep that was killed left its MLflow run open. One that was interrupted closed it.
+    # A sweep that was killed left its MLflow run open, to go on with unless that would give it one
+    # job twice. One that was interrupted closed it.
+    earlier = cut_short(plan.out) if plan.out and plan.kept and not plan.retried else None
     killed = earlier if earlier and not earlier.finished else None
     summary = SweepSummary(
         id=killed.id if killed else uuid.uuid4().hex,
@@ -44,13 +45,13 @@ def run_sweep(sweeper: Sweeper) -> SweepSummary:
     for variant in () if sweeper.is_search else sweeper.variants:
         enlist(summary, variant)
     folder = SweepFolder(plan.out) if plan.out else SweepFolder.named(f"sweep-{plan.name}")
-    jobs = Jobs(folder, sweeper.size, sweeper.is_search, plan.objective, plan.kept, sweeper.secrets)
+    jobs = Jobs(folder, sweeper.size, sweeper.is_search, plan, sweeper.secrets)
 
     with folder.started(summary):
         interrupted = True
         try:
             with keeping_workers():
-                _launch(sweeper, jobs, plan)
+                _launch(sweeper, jobs)
             interrupted = False
         finally:
             with folder.updating() as summary:
@@ -60,12 +61,12 @@ def run_sweep(sweeper: Sweeper) -> SweepSummary:
     return summary
 
 
-def _launch(sweeper: Sweeper, jobs: Jobs, plan: SweepPlan, only: range | None = None) -> None:
+def _launch(sweeper: Sweeper, jobs: Jobs, only: range | None = None) -> None:
     """A worker that dies takes the others with it. To find the job at fault, each is run alone."""
     try:
-        return sweeper.launch(jobs.run, plan.maximise, only=only)
+        return sweeper.launch(jobs.run, jobs.plan.maximise, only=only)
     except BrokenExecutor:
-        if sweeper.is_search or plan.has_budget:  # Its study, or what it spent, is lost.
+        if sweeper.is_search or jobs.plan.has_budget:  # Its study, or what it spent, is lost.
             raise RunStopped(
                 "a worker crashed or was killed, perhaps for memory, so the sweep was stopped. "
                 "Try a lower hydra.launcher.n_jobs."
@@ -79,9 +80,9 @@ def _launch(sweeper: Sweeper, jobs: Jobs, plan: SweepPlan, only: range | None = 
     last = max((job.number for job in left if job.status != "not run"), default=numbers.start)
     for job in left:
         if job.number <= last and (job.status == "not run" or job.reason == UNDER_WAY):
-            _launch(sweeper, jobs, plan, range(job.number, job.number + 1))
+            _launch(sweeper, jobs, range(job.number, job.number + 1))
     if rest := range(last + 1, numbers.stop):
-        _launch(sweeper, jobs, plan, rest)
+        _launch(sweeper, jobs, rest)
     return None
 
 
@@ -129,6 +130,6 @@ def _compare(folder: SweepFolder, summary: SweepSummary, is_search: bool) -> Non
         if job.folder and (job.status == "passed" or not is_search):
             ranked.append(RunFolder(Path(job.folder)))
         else:
-            missing[job.name] = job.reason or "it was not run."
+            missing[job.name] = job.why
     if ranked:
         print_leaderboard(leaderboard(ranked, folder.path, summary.objective, missing=missing))
