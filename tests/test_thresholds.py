@@ -151,3 +151,20 @@ def test_a_flag_that_cannot_be_checked_is_no_passed_gate(project):
     run = project.run_values([1], "analyzer=strict")
     assert run.result["gates"] == []
     assert "With no labels, analyzer.fail_on cannot check inverted" in run.err
+
+
+def test_the_report_has_a_sub_score_wherever_its_result_keeps_it(project):
+    own = """
+        import evalflow
+
+        class Nested(evalflow.Score):
+            def sub_scores(self):
+                return {"half": self.model_extra["inner"]["half"]}
+
+        @evalflow.metric(sub_scores=["half"])
+        def nested(value: float):
+            return Nested(score=value, inner={"half": value / 2})
+    """
+    project.write("plugin.py", own)
+    run = project.run_values([42], "thresholds.nested.half.min=30", metric="nested")
+    assert "nested 42, nested.half 21" in (run.folder / "report.html").read_text("utf-8")

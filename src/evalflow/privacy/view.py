@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
-import pyarrow
 from pydantic import BaseModel
 
 from evalflow.analysis import MetricSummary, Summary
@@ -15,6 +14,7 @@ from evalflow.privacy.findings import Findings, Key, is_for_a_blank
 from evalflow.privacy.mask import blotted
 from evalflow.privacy.pseudonyms import pseudonym
 from evalflow.store import GROUP, KEY, RunFolder
+from evalflow.store.layout import Layout, data_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +105,7 @@ class Private:
     ) -> Iterator["pd.DataFrame"]:
         """Yield the folder's batches, or of each just the rows in `only`, under either id."""
         needed = [*KEY, "metric", "status"] if name == self.folder.SCORES else KEY
-        schema, wanted = self.folder.schema(name), set(only or ())
+        layout, wanted = Layout(self.folder.schema(name)), set(only or ())
         renamed = any(row_id == pseudonym(row_id) for _, row_id in wanted)
         for batch in self.folder.batches(name, columns and [*columns, *needed]):
             if only is not None:
@@ -114,19 +114,19 @@ class Private:
                     [k in wanted or (renamed and (k[0], pseudonym(k[1])) in wanted) for k in keys]
                 ]
             if self.hides and len(batch):
-                batch = self._hidden(batch.copy(), name, schema)
+                batch = self._hidden(batch.copy(), name, layout)
             yield batch[[column for column in batch if not columns or column in columns]]
 
-    def _hidden(self, batch: "pd.DataFrame", name: str, schema: pyarrow.Schema) -> "pd.DataFrame":
+    def _hidden(self, batch: "pd.DataFrame", name: str, layout: Layout) -> "pd.DataFrame":
         import pandas as pd
 
         keys = list(zip(batch["dataset"].tolist(), batch["row_id"].tolist(), strict=True))
         withheld = [self.withheld(*key) for key in keys]
         for column in batch.columns.difference(["dataset", "metric", "status"]):
-            if schema.field(column).type != pyarrow.string():
+            if not layout.is_text(column):
                 continue
             cells = [cell if isinstance(cell, str) else None for cell in batch[column].tolist()]
-            is_json = bool(schema.field(column).metadata)
+            is_json = layout.is_json(column)
             if column in ("row_id", GROUP) or (name == self.folder.ROWS and self._slices(column)):
                 rename = cache(self.name)
                 shown = [cell and _renamed(cell, rename, is_json) for cell in cells]
@@ -148,7 +148,7 @@ class Private:
 
     def _slices(self, column: str) -> bool:
         datasets = self._whole.provenance.datasets.values()
-        return any(column.removeprefix("input.") in dataset.slices for dataset in datasets)
+        return any(data_name(column) in dataset.slices for dataset in datasets)
 
     def _cells(
         self, cells: list[str | None], keys: list[Key], withheld: list[str | None], is_json: bool

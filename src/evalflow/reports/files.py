@@ -24,4 +24,4 @@ def write_reports(
         if result.distribution:
             plot = render("page/plot.svg", result=result)
             folder.write(folder.plot_name(result.dataset, result.metric), plot)
-    folder.write(folder.REPORT, report_html(view, summary))
+    folder.write(folder.REPORT, report_html(view, summary, sub_scores or {}))

@@ -16,7 +16,8 @@ from evalflow.engine import Task
 from evalflow.errors import InputError, suggest
 from evalflow.privacy import Private, alike
 from evalflow.store import RunFolder
-from evalflow.tracking import TrackingSettings, find_run
+from evalflow.tracking.download import find_run
+from evalflow.tracking.settings import TrackingSettings
 from evalflow.workflow.baseline_file import Baseline, Origin, read_baseline
 from evalflow.workflow.contenders import contender
 from evalflow.workflow.finished import is_run_id, open_run

@@ -14,8 +14,10 @@ from evalflow.errors import InputError, suggest
 from evalflow.privacy import Private
 from evalflow.reports.leaderboard import write_leaderboard
 from evalflow.store import GROUP, KEY, RunFolder
-from evalflow.tracking import SweepJobs, TrackingSettings, find_jobs
-from evalflow.workflow.contenders import add_texts, read_contenders, stored_name
+from evalflow.store.layout import Layout
+from evalflow.tracking.download import SweepJobs, find_jobs
+from evalflow.tracking.settings import TrackingSettings
+from evalflow.workflow.contenders import add_texts, read_contenders
 from evalflow.workflow.finished import is_run_id, job_folder, open_run, read_sweep
 
 
@@ -113,7 +115,7 @@ def _jobs(source: str, uri: str | None) -> SweepJobs | None:
         return None
     return SweepJobs(
         [str(job_folder(Path(source), job.folder)) for job in sweep.jobs if job.folder],
-        {job.name: job.reason or "it was not run." for job in sweep.jobs if not job.folder},
+        {job.name: job.why for job in sweep.jobs if not job.folder},
         sweep.objective,
     )
 
@@ -159,11 +161,10 @@ def _slice_columns(runs: Sequence[_Run], asked: Sequence[str], row_text: bool) -
     """Return the columns asked for, or else the recipes' own and, with several, `dataset`."""
     records = [record for run in runs for record in run.summary.provenance.datasets.values()]
     declared = [column for record in records for column in record.slices]
+    layouts = [Layout(run.folder.schema(RunFolder.ROWS)) for run in runs]
     for column in map(column_key, asked):
-        if column in ("row_id", GROUP) or not any(stored_name(r.folder, column) for r in runs):
-            kept = [
-                n for n in runs[0].folder.schema(RunFolder.ROWS).names if n not in (*KEY, GROUP)
-            ]
+        if column in ("row_id", GROUP) or not any(layout.find(column) for layout in layouts):
+            kept = [name for name in layouts[0].schema.names if name not in (*KEY, GROUP)]
             raise InputError(
                 f"slice: no run kept a column '{column}'. {suggest(column, kept)} "
                 f"To keep another, run again with data.slices=[{column}]."

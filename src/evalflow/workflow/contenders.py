@@ -4,9 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from evalflow.analysis import Floats, Summary
@@ -18,6 +18,10 @@ from evalflow.errors import InputError
 from evalflow.privacy import MASK, Private, alike
 from evalflow.privacy.pseudonyms import pseudonym
 from evalflow.store import GROUP, KEY, RunFolder
+from evalflow.store.layout import Layout
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A target may rewrite the query.
 _QUERIES = ("original.query", "query")
@@ -25,12 +29,14 @@ _LONGEST_TEXT = 1_500
 
 
 def contender(folder: RunFolder, summary: Summary) -> Contender:
-    query = next((name for name in _QUERIES if stored_name(folder, name)), None)
-    is_json = bool(query and folder.schema(folder.ROWS).field(query).metadata)
+    import pandas as pd
+
+    layout = Layout(folder.schema(folder.ROWS))
+    query = next(filter(None, map(layout.find, _QUERIES)), None)
     parts = []
     for batch in folder.batches(folder.ROWS, [*KEY, GROUP, query or GROUP]):
         if query:
-            batch[QUESTION] = _questions(batch.pop(query), is_json)
+            batch[QUESTION] = _questions(batch.pop(query), layout.is_json(query))
         parts.append(batch)
     rows = pd.concat(parts).astype({"dataset": "category"})
     return Contender(rows, _scores(folder, rows), summary.name, summary)
@@ -55,19 +61,14 @@ def read_contenders(
     return runs
 
 
-def stored_name(folder: RunFolder, column: str) -> str | None:
-    """Return the name under which rows.parquet has a column of the data, if it does."""
-    schema = folder.schema(folder.ROWS)
-    options = [column] if column == "dataset" else [f"input.{column}", column]
-    return next((name for name in options if name in schema.names), None)
-
-
 def _slices(view: Private, columns: Sequence[str]) -> Iterator[tuple[str, "pd.Series[str]"]]:
-    folder = view.folder
+    import pandas as pd
+
+    layout = Layout(view.folder.schema(RunFolder.ROWS))
     for column in columns:
-        if column != "dataset" and (stored := stored_name(folder, column)):
-            codes, values = pd.factorize(view.read_table(folder.ROWS, [stored])[stored])
-            is_json = bool(folder.schema(folder.ROWS).field(stored).metadata)
+        if column != "dataset" and (stored := layout.find(column)):
+            codes, values = pd.factorize(view.read_table(RunFolder.ROWS, [stored])[stored])
+            is_json = layout.is_json(stored)
             texts = [as_text(json.loads(value) if is_json else value) for value in values]
             # The code of a blank is -1.
             yield column, pd.Series([*texts, ""]).take(codes).reset_index(drop=True)
@@ -79,7 +80,7 @@ def _questions(queries: "pd.Series[str]", is_json: bool) -> NDArray[np.uint16]:
     return question_digests(text and json.loads(text) if is_json else text for text in texts)
 
 
-def _scores(folder: RunFolder, rows: pd.DataFrame) -> dict[str, Floats]:
+def _scores(folder: RunFolder, rows: "pd.DataFrame") -> dict[str, Floats]:
     """Each dataset's scores under a metric are stored in the order of its rows."""
     parts = defaultdict(list)
     for batch in folder.batches(folder.SCORES, ["dataset", "metric", "score"]):

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import pyarrow
-
 from evalflow.analysis import Summary
 from evalflow.datasets import digest_of, files_at
 from evalflow.errors import InputError
@@ -17,6 +15,7 @@ from evalflow.metrics import Registry
 from evalflow.privacy import MASK
 from evalflow.recipe import Exists, Job, with_paths
 from evalflow.store import GROUP, KEY, RUNS, RunFolder, save_rows
+from evalflow.store.layout import Layout, data_name
 from evalflow.targets.loading import load_function
 
 # The origin of a metric that was passed to `evalflow.run`. Its file and name may follow.
@@ -153,17 +152,19 @@ def _recorded_rows(restored: Restored, dataset: str, asks_again: bool) -> Iterat
     """Yield the rows as they were scored or, for a target, as it was given them."""
     folder, inputs = restored.folder, restored.summary.provenance.datasets[dataset].inputs
     needed = {column for columns in inputs.values() for column in columns.values()}
-    fields = [f for f in folder.schema(folder.ROWS) if f.name not in (*KEY, GROUP)]
-    is_json = {f.name: bool(f.metadata) for f in fields if f.type == pyarrow.string()}
-    if not asks_again and any(f.name == "latency" for f in fields):
-        is_json.setdefault("latency", False)
+    layout = Layout(folder.schema(folder.ROWS))
+    is_json = {
+        name: layout.is_json(name)
+        for name in layout.schema.names
+        if name not in (*KEY, GROUP)
+        and (layout.is_text(name) or (name == "latency" and not asks_again))
+    }
     for batch in folder.batches(folder.ROWS, [*KEY, *is_json]):
         own = batch[batch["dataset"] == dataset].astype(object)
         for cells in own.where(own.notna(), None).to_dict("records"):
             row = {
-                name.removeprefix("input."): json.loads(cell) if encoded and cell else cell
+                data_name(name): json.loads(cells[name]) if encoded and cells[name] else cells[name]
                 for name, encoded in is_json.items()
-                for cell in [cells[name]]
             }
             for name in [name for name in row if name.startswith("original.")]:
                 original = row.pop(name)

@@ -1,8 +1,7 @@
 """Put a run's rows in order, worst first, and choose those that fit in its report."""
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import accumulate
@@ -13,7 +12,7 @@ import pyarrow
 import pyarrow.compute
 from numpy.typing import NDArray
 
-from evalflow.analysis import MetricSummary, ScoreSummary, Summary
+from evalflow.analysis import Floats, MetricSummary, ScoreSummary, Summary
 from evalflow.metrics import Direction
 from evalflow.store import RunFolder
 
@@ -23,6 +22,9 @@ MOST_BYTES = 200_000_000
 
 # One failed gate outweighs any number of marks missed under gates that held.
 _GATE_FAILED = 1000
+
+# By dataset and metric, and then by name, a value for each row.
+SubScores = Mapping[tuple[str, str], Mapping[str, Floats]]
 
 
 class State(IntEnum):
@@ -36,7 +38,7 @@ class Column:
     """A metric or a gated sub-score, for each line of `rows.parquet`."""
 
     direction: Direction
-    scores: NDArray[np.float64]
+    scores: Floats
     states: NDArray[np.uint8]
 
 
@@ -52,29 +54,33 @@ class Ranking:
     worst: NDArray[np.intp] = field(init=False)
 
 
-def rank(folder: RunFolder, summary: Summary) -> Ranking:
+def rank(folder: RunFolder, summary: Summary, sub_scores: SubScores) -> Ranking:
     counts = {name: record.rows for name, record in summary.provenance.datasets.items()}
     *starts, total = accumulate(counts.values(), initial=0)
     ranking = Ranking(dict(zip(counts, starts, strict=True)))
-    results = {(result.dataset, result.metric): result for result in summary.results}
     badness, sizes = np.zeros(total), np.zeros(total, np.int64)
 
     for batch in folder.batches(folder.ROWS):
         sizes[batch.index] += _sizes(batch)
+    ended = defaultdict(list)
     for batch in folder.batches(folder.SCORES):
         for key, own in by_metric(batch):
-            result = results[key]
-            shift = ranking.shifts.setdefault(key, ranking.starts[result.dataset] - own.index[0])
-            lines = own.index + shift
-            sizes[lines] += _sizes(own[["reason", "result"]])
-            for part, figures, scores in _scores(own, result):
-                if (column := ranking.columns.get((result.metric, part))) is None:
-                    column = ranking.columns[result.metric, part] = Column(
-                        result.direction, np.full(total, np.nan), np.full(total, State.ABSENT, "u1")
-                    )
-                states = _states(scores, own["status"].eq("error").to_numpy(bool), figures)
-                column.scores[lines], column.states[lines] = scores, states
-                badness[lines] += _badness(scores, states, figures, result)
+            shift = ranking.shifts.setdefault(key, ranking.starts[key[0]] - own.index[0])
+            sizes[own.index + shift] += _sizes(own[["reason", "result"]])
+            ended[key].append((own["score"].to_numpy(float), own["status"].eq("error")))
+
+    for result in summary.results:
+        key, start = (result.dataset, result.metric), ranking.starts[result.dataset]
+        whole, errors = (np.concatenate(pieces) for pieces in zip(*ended.pop(key), strict=True))
+        lines = slice(start, start + result.rows)
+        for part, figures, scores in _shown(result, whole, sub_scores.get(key, {})):
+            if (column := ranking.columns.get((result.metric, part))) is None:
+                column = ranking.columns[result.metric, part] = Column(
+                    result.direction, np.full(total, np.nan), np.full(total, State.ABSENT, "u1")
+                )
+            states = _states(scores, errors, figures)
+            column.scores[lines], column.states[lines] = scores, states
+            badness[lines] += _badness(scores, states, figures, result)
 
     worst = np.argsort(-badness, kind="stable")[:MOST_ROWS]
     ranking.worst = worst[: max(1, np.searchsorted(sizes[worst].cumsum(), MOST_BYTES, "right"))]
@@ -94,29 +100,16 @@ def _sizes(batch: pd.DataFrame) -> NDArray[np.int64]:
     return sizes
 
 
-def _scores(
-    own: pd.DataFrame, result: MetricSummary
-) -> Iterator[tuple[str | None, ScoreSummary, NDArray[np.float64]]]:
-    yield None, result, own["score"].to_numpy(float)
-    if gated := {name: part for name, part in result.sub_scores.items() if part.gates}:
-        found = [_parts(text) if isinstance(text, str) else {} for text in own["result"].tolist()]
-        for name, part in gated.items():
-            yield name, part, np.array([one.get(name) for one in found], float)
+def _shown(
+    result: MetricSummary, whole: Floats, parts: Mapping[str, Floats]
+) -> Iterator[tuple[str | None, ScoreSummary, Floats]]:
+    yield None, result, whole
+    for name, figures in result.sub_scores.items():
+        if figures.gates and name in parts:
+            yield name, figures, parts[name]
 
 
-def _parts(result: str) -> dict[str, float]:
-    """Return the sub-scores in a stored result: its own numbers, its `scores`, and carbon's."""
-    parts = json.loads(result)
-    with suppress(TypeError, KeyError):
-        parts |= {one["label"]: one["score"] for one in parts["scores"]}
-    with suppress(TypeError, KeyError):
-        parts |= {one["component"]: one["carbon"]["value"] for one in parts["components"]}
-    return {name: value for name, value in parts.items() if isinstance(value, int | float)}
-
-
-def _states(
-    scores: NDArray[np.float64], errors: NDArray[np.bool_], figures: ScoreSummary
-) -> NDArray[np.uint8]:
+def _states(scores: Floats, errors: NDArray[np.bool_], figures: ScoreSummary) -> NDArray[np.uint8]:
     floor, ceiling = np.array([figures.pass_floor, figures.pass_ceiling], float)
     return np.select(
         [errors, np.isnan(scores), (scores < floor) | (scores > ceiling)],
@@ -126,11 +119,11 @@ def _states(
 
 
 def _badness(
-    scores: NDArray[np.float64],
+    scores: Floats,
     states: NDArray[np.uint8],
     figures: ScoreSummary,
     result: MetricSummary,
-) -> NDArray[np.float64]:
+) -> Floats:
     """Count a missed mark or an error, and a little more the further a score is from the best."""
     distance = np.zeros(len(scores))
     if result.distribution and result.direction != "neither":

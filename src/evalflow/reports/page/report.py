@@ -10,12 +10,12 @@ from evalflow.reports.page.rows import Rows
 from evalflow.reports.page.templates import stream
 
 
-def report_html(view: Private, summary: Summary) -> Iterator[str]:
+def report_html(view: Private, summary: Summary, sub_scores: ranking.SubScores) -> Iterator[str]:
     """Yield the page in pieces, so that the rows are never all in memory."""
     return stream(
         "page/report.html",
         summary=view.summary,
-        rows=Rows(view, summary),
+        rows=Rows(view, summary, sub_scores),
         mask=MASK * view.hides,
         agreement=agreement,
         limits=ranking,

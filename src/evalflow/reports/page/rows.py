@@ -16,8 +16,9 @@ from evalflow.analysis import DatasetRecord, Summary
 from evalflow.metrics.lists import as_list
 from evalflow.privacy import Private
 from evalflow.privacy.findings import Key
-from evalflow.reports.page.ranking import by_metric, rank
+from evalflow.reports.page.ranking import SubScores, by_metric, rank
 from evalflow.store import GROUP, KEY, LABEL_PREFIX
+from evalflow.store.layout import Layout, data_name
 
 # The browser unpacks a whole part to show one cell of it.
 _PART_ROWS = 2_000
@@ -36,12 +37,12 @@ class Part(NamedTuple):
 class Rows:
     """The report numbers its rows in the order of `rows.parquet`."""
 
-    def __init__(self, view: Private, summary: Summary) -> None:
+    def __init__(self, view: Private, summary: Summary, sub_scores: SubScores) -> None:
         self._view, self._summary, self._folder = view, summary, view.folder
-        self._ranking = rank(view.folder, summary)
+        self._ranking = rank(view.folder, summary, sub_scores)
         self._lines = np.sort(self._ranking.worst)
         self._order = np.searchsorted(self._lines, self._ranking.worst)
-        self._schema = self._folder.schema(self._folder.ROWS)
+        self._layout = Layout(self._folder.schema(self._folder.ROWS))
         self.kept = len(self._lines)
         self.total = sum(record.rows for record in summary.provenance.datasets.values())
         self.columns = {self._name(*key): column for key, column in self._ranking.columns.items()}
@@ -66,14 +67,14 @@ class Rows:
             ],
             "fields": [
                 {
-                    "name": field.name,
-                    "title": _title(field.name),
-                    "json": bool(field.metadata),
-                    "slice": field.name in slices,
-                    "context": field.name in self._contexts,
+                    "name": name,
+                    "title": _title(name),
+                    "json": self._layout.is_json(name),
+                    "slice": name in slices,
+                    "context": name in self._contexts,
                 }
-                for field in self._schema
-                if field.name not in (*KEY, GROUP)
+                for name in self._layout.schema.names
+                if name not in (*KEY, GROUP)
             ],
             "datasets": [
                 {
@@ -104,7 +105,7 @@ class Rows:
         for batch in self._view.batches(self._folder.ROWS, only=only):
             for name in batch.columns.difference(["dataset", GROUP]) if len(batch) else ():
                 cells = batch[name]
-                if name in self._contexts and not self._schema.field(name).metadata:
+                if name in self._contexts and not self._layout.is_json(name):
                     cells = cells.map(_list_as_json, na_action="ignore")
                 yield from _parts(f"input:{name}", self._row(batch.index[0]), cells)
         for batch in self._view.batches(self._folder.SCORES, only=only):
@@ -164,7 +165,7 @@ class Rows:
         return int(np.searchsorted(self._lines, line))
 
     def _stored(self, column: str) -> str:
-        return f"input.{column}" if f"input.{column}" in self._schema.names else column
+        return self._layout.find(column) or column
 
     def _preview(self, record: DatasetRecord) -> str | None:
         """Return the column to show in the table: the response, if a metric reads one."""
@@ -177,7 +178,7 @@ class Rows:
 def _title(column: str) -> str:
     if column.startswith(LABEL_PREFIX):
         return f"{column.removeprefix(LABEL_PREFIX)} label (0 to 1)"
-    return column.removeprefix("input.")
+    return data_name(column)
 
 
 def _list_as_json(cell: str) -> str:

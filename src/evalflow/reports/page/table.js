@@ -126,7 +126,7 @@ function filterBy(values) {
     const value = values[control.name] ?? "";
     control.value = value;
     // A slice too rare to be offered.
-    if (control.value !== value) control.add(new Option(value.slice(1), value, false, true));
+    if (control.value !== value && control !== controls.metric) control.add(new Option(value.slice(1), value, false, true));
   }
   chooseMetric();
   refresh();
