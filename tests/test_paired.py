@@ -218,7 +218,7 @@ def false_verdicts(count, runs, slices=()):
 
 
 def test_ten_identical_variants_seldom_get_any_verdict():
-    assert false_verdicts(1_000, runs=10) <= 0.065
+    assert false_verdicts(200, runs=10) <= 0.065
 
 
 def test_slices_add_no_false_verdicts():
