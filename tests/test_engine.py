@@ -142,7 +142,6 @@ def test_concurrency_is_used_and_bounded_across_metrics(project):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
-@pytest.mark.usefixtures("interruptible")
 def test_a_terminal_shows_a_bar_and_ctrl_c_stops_the_run(project):
     project.write("plugin.py", "import time\ndef stuck(value):\n time.sleep(value)\n return 1")
     project.jsonl([{"value": 0}, {"value": 600}])

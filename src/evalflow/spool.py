@@ -4,9 +4,9 @@ import pickle
 import threading
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from tempfile import SpooledTemporaryFile, gettempdir
-from typing import Any, TypeVar, overload
+from typing import Generic, TypeVar
 
 from evalflow.errors import EvalflowError
 
@@ -15,20 +15,18 @@ Value = TypeVar("Value")
 _BYTES_IN_MEMORY = 4 << 20
 
 
-class Spool(Sequence[Value]):
-    """An append-only sequence, safe across threads. Each access gives a fresh copy of the value.
+class Spool(Generic[Value]):
+    """It is append-only, and safe across threads. Each access gives a fresh copy of the value.
 
     It costs 8 bytes of memory a value. Its file has no name, and goes when the spool does.
     """
 
-    def __init__(self, values: Iterable[Value] = ()) -> None:
+    def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets = array("q", [0])
         self._at_end = True
         self._lock = threading.Lock()
-        for value in values:
-            self.append(value)
 
     def append(self, value: Value) -> int:
         """Keep a value, and return its index."""
@@ -43,23 +41,12 @@ class Spool(Sequence[Value]):
             except OSError as error:
                 raise _no_room(error) from error
             self._offsets.append(self._offsets[-1] + len(content))
-            return len(self._offsets) - 2
+            return len(self) - 1
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
-    @overload
-    def __getitem__(self, index: int) -> Value: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Value]: ...
-    def __getitem__(self, index: int | slice) -> Any:
-        place = range(len(self))[index]
-        return [self._read(at) for at in place] if isinstance(place, range) else self._read(place)
-
-    def __iter__(self) -> Iterator[Value]:
-        return map(self._read, range(len(self)))
-
-    def _read(self, index: int) -> Any:
+    def __getitem__(self, index: int) -> Value:
         with self._lock:
             self._at_end = False
             try:
@@ -67,7 +54,26 @@ class Spool(Sequence[Value]):
                 content = self._file.read(self._offsets[index + 1] - start)
             except OSError as error:
                 raise _no_room(error) from error
-        return pickle.loads(content)  # Only ever what `append` pickled.
+        value: Value = pickle.loads(content)  # Only ever what `append` pickled.
+        return value
+
+    def __iter__(self) -> Iterator[Value]:
+        return map(self.__getitem__, range(len(self)))
+
+
+def in_lots(
+    values: Iterable[Value], size: Callable[[Value], int], full: int
+) -> Iterator[list[Value]]:
+    """Yield lists, each of which ends once its values' sizes add up to `full`."""
+    lot: list[Value] = []
+    total = 0
+    for value in values:
+        lot.append(value)
+        if (total := total + size(value)) >= full:
+            yield lot
+            lot, total = [], 0
+    if lot:
+        yield lot
 
 
 def _no_room(error: OSError) -> EvalflowError:

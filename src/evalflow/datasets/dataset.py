@@ -14,7 +14,7 @@ from evalflow.datasets.identity import derived_ids, digest, given_ids, group_ids
 from evalflow.datasets.names import Naming, expected_names, find_names
 from evalflow.datasets.numerals import first_ambiguous, plain_numeral
 from evalflow.datasets.row import Row, as_text, column_key
-from evalflow.datasets.rows import Rows
+from evalflow.datasets.rows import Converter, Rows
 from evalflow.datasets.settings import DatasetSettings
 from evalflow.datasets.table import Table
 from evalflow.errors import InputError, suggest
@@ -77,12 +77,12 @@ class Dataset:
         """Return the dataset with these columns' numbers spelt as Python reads them."""
         mark = self.settings.decimal_mark
 
-        def plain(cell: Any, _: object) -> Any:
+        def plain(cell: Any) -> Any:
             return plain_numeral(cell, mark) if isinstance(cell, str) else cell
 
         for column in columns:
             _check_decimal_mark(self, column)
-        converters = {**self.rows.converters, **dict.fromkeys(columns, plain)}
+        converters = {**self.rows.converters, **dict.fromkeys(columns, Converter(plain))}
         return replace(self, rows=replace(self.rows, converters=converters))
 
 
@@ -103,8 +103,8 @@ def load_dataset(
     rows = Rows(table, range(len(table)), sources, naming.converters)
 
     # Ids come before the filter and the sample, so that a row keeps its id under any of them.
-    if (id_column := sources.get("id", "id")) in table.columns:
-        ids = given_ids(table, id_column, problems)
+    if sources.get("id", "id") in table.columns:
+        ids = given_ids(rows, problems)
     else:
         ids = derived_ids(rows.column("query"))
     dataset = Dataset(name, settings, table.sha256, Row(table.columns), ids, rows, naming)
@@ -167,8 +167,9 @@ def _check_decimal_mark(dataset: Dataset, column: str) -> None:
     # All the rows are evidence, whichever are kept.
     rows = replace(dataset.rows, kept=range(len(dataset.rows.table)))
     if (index := first_ambiguous(rows.column(column), rows.table.has_semicolons)) is not None:
+        cell = rows.reader()(index)[column]
         raise InputError(
-            f"{rows.place(index)}, column '{column}': {rows[index][column]!r} could be a decimal "
+            f"{rows.place(index)}, column '{column}': {cell!r} could be a decimal "
             f"or a count of thousands. Set datasets.{dataset.name}.decimal to comma or point."
         )
 

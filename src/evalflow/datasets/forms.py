@@ -1,28 +1,27 @@
 """Bring other tools' cells to our form."""
 
 import re
-from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
 
 from evalflow.datasets.row import as_text
-from evalflow.datasets.rows import Convert
+from evalflow.datasets.rows import Converter
 from evalflow.metrics.lists import as_list, as_texts, parse_literal
 
 
-def converter(ours: str, theirs: str) -> Convert | None:
+def converter(ours: str, theirs: str) -> Converter | None:
     """Return what brings another tool's cell to our form, where the two differ."""
     match ours, theirs.rpartition(".")[2]:
         case "query", "messages" | "input" | "user_input":
-            return lambda cell, row: _last_said(_unquoted(cell, row), ("user", "human"))
+            return Converter(_asked, beside=("record_json",))
         case "response", "output":
-            return _unquoted
+            return Converter(_unquoted, beside=("record_json",))
         case "response", "messages" | "choices":
-            return lambda cell, _: _last_said(cell, ("assistant", "ai"))
+            return Converter(lambda cell: _last_said(cell, ("assistant", "ai")))
         case "reference", "ground_truths":
-            return lambda cell, _: "\n".join(map(str, as_list(cell))) or None
+            return Converter(lambda cell: "\n".join(map(str, as_list(cell))) or None)
         case "context", "retrieval_context":
-            return lambda cell, _: _split_at_bars(cell)
+            return Converter(_split_at_bars)
     return None
 
 
@@ -38,9 +37,13 @@ def with_ids(context: Any, listed: Any) -> Any:
     ]
 
 
-def _unquoted(cell: Any, row: Mapping[str, Any]) -> Any:
+def _asked(cell: Any, record: Any) -> Any:
+    return _last_said(_unquoted(cell, record), ("user", "human"))
+
+
+def _unquoted(cell: Any, record: Any) -> Any:
     """TruLens's table of records holds each text as JSON, in quotes."""
-    is_quoted = "record_json" in row and isinstance(cell, str) and cell.startswith('"')
+    is_quoted = record is not None and isinstance(cell, str) and cell.startswith('"')
     return parse_literal(cell) if is_quoted else cell
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalflow.datasets.row import as_text
-from evalflow.datasets.table import Table
+from evalflow.datasets.rows import Rows
 from evalflow.metrics.lists import as_list
 
 
@@ -17,15 +17,15 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def given_ids(table: Table, column: str, problems: list[str]) -> list[str]:
-    ids = [as_text(cells.get(column)) for cells in table]
+def given_ids(rows: Rows, problems: list[str]) -> list[str]:
+    ids, column = list(map(as_text, rows.column("id"))), rows.sources.get("id", "id")
     seen = {""}
     for index, row_id in enumerate(ids):
         if row_id in seen:
-            first = table.place(ids.index(row_id), beside=index)
+            first = rows.place(ids.index(row_id), beside=index)
             fault = f"{row_id!r:.80} is also on {first}" if row_id else "is empty"
             problems.append(
-                f"{table.place(index)}: the id {fault}. Give every row an id of its own in "
+                f"{rows.place(index)}: the id {fault}. Give every row an id of its own in "
                 f"'{column}', or rename the column to have ids derived from the query."
             )
             break

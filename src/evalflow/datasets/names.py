@@ -7,7 +7,7 @@ from evalflow.datasets.forms import converter, with_ids
 from evalflow.datasets.nesting import NESTS
 from evalflow.datasets.readers import Expected
 from evalflow.datasets.row import column_key
-from evalflow.datasets.rows import Convert
+from evalflow.datasets.rows import Converter
 from evalflow.datasets.settings import DEFAULT_LABEL_COLUMN
 
 _EXPECTED_RESPONSE = "expected_response"
@@ -38,7 +38,7 @@ class Naming:
     # An input with a column of its own name, to the others that could have been meant.
     passed_over: dict[str, list[str]] = field(default_factory=dict)
     # What brings an input's cells to our form, where the file's is another.
-    converters: dict[str, Convert] = field(default_factory=dict)
+    converters: dict[str, Converter] = field(default_factory=dict)
 
 
 def expected_names(wanted: Iterable[str]) -> Expected:
@@ -88,7 +88,7 @@ def find_names(
             naming.converters[ours] = convert
     if _EXPECTED_IDS in wanted and _RETRIEVED_IDS in filled:
         naming.sources.setdefault("context", "context")
-        naming.converters["context"] = lambda cell, row: with_ids(cell, row.get(_RETRIEVED_IDS))
+        naming.converters["context"] = Converter(with_ids, beside=(_RETRIEVED_IDS,))
     return naming
 
 

@@ -45,7 +45,3 @@ def as_text(cell: Any) -> str:
 
 def as_truth(cell: Any) -> bool | None:
     return _TRUTH.get(as_text(cell).casefold())
-
-
-def is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str | list) and as_text(cell) in ("", "[]"))

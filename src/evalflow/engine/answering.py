@@ -26,16 +26,24 @@ class Answered:
     answers: Mapping[str, Answer]
     fault: NotApplicable | Exception | None = None
 
+    @property
+    def latency(self) -> float | None:
+        return None if self.fault else fmean(answer.seconds for answer in self.answers.values())
+
+    def cells(self, context: Any) -> dict[str, Any]:
+        """Return all that a target can give. The row's own `context` stays if none came back."""
+        if self.fault:
+            return {"response": None, "responses": None, "latency": None, "context": context}
+        first, *_ = answers = list(self.answers.values())
+        return {
+            "response": first.response,
+            "responses": [answer.response for answer in answers],
+            "latency": self.latency,
+            "context": context if first.context is None else first.context,
+        }
+
     def filled_in(self, row: Row, given: frozenset[str]) -> Row:
-        """Return the row with the target's columns. It keeps its context if none came back."""
-        cells: dict[str, Any] = dict.fromkeys(given) | {"context": row.get("context")}
-        if not self.fault:
-            first, *_ = answers = list(self.answers.values())
-            cells["response"] = first.response
-            cells["responses"] = [answer.response for answer in answers]
-            cells["latency"] = fmean(answer.seconds for answer in answers)
-            if first.context is not None:
-                cells["context"] = first.context
+        cells = self.cells(row.get("context"))
         return Row(row | {column: cells[column] for column in given})
 
 

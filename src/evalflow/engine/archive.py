@@ -57,12 +57,13 @@ class Archive:
     ) -> dict[str, tuple[T, bool]]:
         """Return each result that there is, and whether it was this run that made it."""
         found: dict[str, tuple[T, bool]] = {}
+        parse = kind.validator.validate_json
 
         def take(stored: dict[str, tuple[str, bool]]) -> None:
             for key, (value, is_ours) in stored.items():
                 if is_ours or shareable or self._is_resumed:
                     try:  # noqa: SIM105
-                        found[key] = kind.validate_json(value), is_ours
+                        found[key] = parse(value), is_ours
                     except ValidationError:  # A damaged entry is as good as none.
                         pass
 

@@ -1,7 +1,7 @@
 """What a run would take, worked out without a call or a model."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import cycle, islice
 
@@ -69,7 +69,7 @@ def _stand_in(key: str, tokens: int) -> str:
 
 
 def _judge(
-    task: Task, judge: RemoteJudge, rows: Sequence[Row], paid: Paid, calls: dict[str, Usage]
+    task: Task, judge: RemoteJudge, rows: Iterable[Row], paid: Paid, calls: dict[str, Usage]
 ) -> None:
     metric = task.bound.metric
     key_of, purchase = result_keys(judge, metric), judgements(task, judge)

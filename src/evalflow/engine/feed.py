@@ -4,9 +4,8 @@ import asyncio
 from array import array
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
-from evalflow.datasets import Dataset
+from evalflow.datasets import Dataset, Row
 from evalflow.engine.answering import Answered
 from evalflow.metrics import NotApplicable
 from evalflow.spool import Spool
@@ -14,7 +13,7 @@ from evalflow.spool import Spool
 # How long a batch waits for more answers before it is scored as it is.
 _LINGER_SECONDS = 0.25
 
-Ready = Mapping[str, Any] | NotApplicable | Exception
+Ready = Row | NotApplicable | Exception
 """A row, or the reason why the target left nothing in it to score."""
 
 
@@ -49,7 +48,7 @@ class Feed:
     """One pass over a dataset, which several workers may share. It waits for any `answers`."""
 
     def __init__(self, dataset: Dataset, answers: Answers | None, given: frozenset[str]) -> None:
-        self._rows, self._answers, self._given = dataset.rows, answers, given
+        self._row, self._answers, self._given = dataset.rows.reader(), answers, given
         self._total, self._taken = len(dataset.rows), 0
         self._turn, self._arrived = asyncio.Lock(), asyncio.Event()
         if answers is not None:
@@ -59,7 +58,7 @@ class Feed:
         """Return rows with their positions, or none when all are taken."""
         await asyncio.sleep(0)  # Work that never waits must not keep Ctrl-C out.
         if (answers := self._answers) is None:
-            return [(index, self._rows[index]) for index in self._next(most, self._total)]
+            return [(index, self._row(index)) for index in self._next(most, self._total)]
         async with self._turn:
             await self._wait_for(answers, 1)
             if linger:
@@ -80,4 +79,4 @@ class Feed:
             await self._arrived.wait()
 
     def _ready(self, index: int, answered: Answered) -> Ready:
-        return answered.fault or answered.filled_in(self._rows[index], self._given)
+        return answered.fault or answered.filled_in(self._row(index), self._given)

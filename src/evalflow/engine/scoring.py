@@ -1,6 +1,7 @@
 """Give each of a task's rows its outcome: from the cache, from an equal row, or afresh."""
 
 import pickle
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from evalflow.engine.paid import Paid, Purchase
 from evalflow.engine.task import Task
 from evalflow.errors import EvalflowError, RunStopped
 from evalflow.judges import Judged, LocalJudge, RemoteJudge
-from evalflow.metrics import NotApplicable, Outcome, Request
+from evalflow.metrics import Outcome, Request
 from evalflow.store import Entry, Outcomes
 
 OUTCOME = TypeAdapter(Outcome)
@@ -31,11 +32,13 @@ class Scorer:
     def __init__(self, task: Task, secrets: Sequence[str], advance: Advance) -> None:
         self.task, self.outcomes = task, Outcomes(task.dataset.ids)
         self.results = self.cached = 0
-        self._secrets, self._advance = secrets, partial(advance, str(task), 1)
+        self._secrets, self._advance = secrets, partial(advance, str(task))
 
-    def end(self, index: int, outcome: Outcome) -> None:
-        self.outcomes.put(index, outcome)
-        self._advance()
+    def end(self, ended: Mapping[int, Outcome]) -> None:
+        """Take outcomes by their rows' positions."""
+        if ended:
+            self.outcomes.put(ended)
+            self._advance(len(ended))
 
     def _outcome_of(self, judged: Judged) -> Outcome:
         return outcome_of(judged, self.task.bound.metric, self._secrets)
@@ -59,7 +62,7 @@ class RemoteScorer(Scorer):
         while taken := await feed.take(1):
             [(index, row)] = taken
             try:
-                request = task.request(row) if isinstance(row, Mapping) else row
+                request = task.request(row) if isinstance(row, dict) else row
                 if not isinstance(request, Request):
                     outcome = self._outcome_of(request)
                 elif blank := metric.blank(request):
@@ -73,7 +76,7 @@ class RemoteScorer(Scorer):
                 raise
             except Exception as error:
                 outcome = self._outcome_of(error)
-            self.end(index, outcome)
+            self.end({index: outcome})
 
     async def _call(self, request: Request) -> Outcome:
         outcome = self._outcome_of(await self.judge.judge(self.task.bound.metric, request))
@@ -104,16 +107,17 @@ class LocalScorer(Scorer):
         self._identity = task.identity  # Taken before any plugin has run.
 
     def keyed(self, rows: Sequence[tuple[int, Ready]]) -> Keyed:
-        task, identity, keyed = self.task, self._identity, []
+        task, identity, keyed, ended = self.task, self._identity, [], {}
         for index, row in rows:
-            cells = task.bound.cells(row, task.sources) if isinstance(row, Mapping) else row
-            if isinstance(cells, NotApplicable | Exception):
-                self.end(index, self._outcome_of(cells))
+            cells = task.bound.cells(row, task.sources) if isinstance(row, dict) else row
+            if not isinstance(cells, dict):
+                ended[index] = self._outcome_of(cells)
                 continue
             content = told_apart = pickled(cells)
             if not identity.is_repeatable:
                 told_apart += pickled([str(task), task.dataset.ids[index]])
             keyed.append((index, identity.key(told_apart), content))
+        self.end(ended)
         return keyed
 
     async def score(self, keyed: Keyed, bench: Bench) -> None:
@@ -127,13 +131,12 @@ class LocalScorer(Scorer):
 
     def _unknown(self, keyed: Keyed, bench: Bench) -> dict[str, Request]:
         """End the rows whose results are known, and return the requests that nobody has made."""
-        shareable, requests = not self._identity.doubt, {}
+        shareable, requests, ended = not self._identity.doubt, {}, {}
         found = bench.paid.archive.find([key for _, key, _ in keyed], OUTCOME, shareable)
         for index, key, content in keyed:
             if key in found:
-                outcome, is_new = found[key]
+                ended[index], is_new = found[key]
                 self.cached += not is_new
-                self.end(index, outcome)
             elif key in bench.awaited:
                 bench.awaited[key].append((self, index))
             else:
@@ -141,21 +144,25 @@ class LocalScorer(Scorer):
                     # A copy, so that a metric which changes its arguments changes no other's.
                     requests[key] = self.task.bound.request(pickle.loads(content))
                 except Exception as error:
-                    self.end(index, self._outcome_of(error))
+                    ended[index] = self._outcome_of(error)
                     continue
                 bench.awaited[key] = [(self, index)]
             self.results += 1
+        self.end(ended)
         return requests
 
     def _done(self, keys: list[str], bench: Bench, outcomes: list[tuple[int, Outcome]]) -> None:
         name = self.task.bound.registered_name
         entries = [
-            Entry(keys[at], name, LOCAL, OUTCOME.dump_json(outcome).decode())
+            Entry(keys[at], name, LOCAL, OUTCOME.serializer.to_json(outcome).decode())
             for at, outcome in outcomes
             if outcome.status != "error"
         ]
         if entries:
             bench.paid.archive.keep(entries, not self._identity.doubt)
+        ended: defaultdict[Scorer, dict[int, Outcome]] = defaultdict(dict)
         for at, outcome in outcomes:
             for scorer, index in bench.awaited.pop(keys[at]):
-                scorer.end(index, outcome)
+                ended[scorer][index] = outcome
+        for scorer, own in ended.items():
+            scorer.end(own)

@@ -4,7 +4,7 @@ from evalflow.store.cache import Cache, CacheError, Entry, Holding, shared_cache
 from evalflow.store.outcomes import STATUSES, Outcomes
 from evalflow.store.run_folder import RUNS, RunFolder
 from evalflow.store.saved_rows import save_rows
-from evalflow.store.tables import GROUP, KEY, LABEL_PREFIX, StoredRow, rows_table, scores_table
+from evalflow.store.tables import GROUP, KEY, LABEL_PREFIX, StoredRows, rows_table, scores_table
 
 __all__ = [
     "GROUP",
@@ -18,7 +18,7 @@ __all__ = [
     "Holding",
     "Outcomes",
     "RunFolder",
-    "StoredRow",
+    "StoredRows",
     "rows_table",
     "save_rows",
     "scores_table",

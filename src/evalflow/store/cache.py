@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,10 +83,11 @@ class Cache:
         """
         if not self.fault:
             now, writer = int(time.time()), -self._writer if are_strays else self._writer
-            # In the order of the index, so that each of its pages is met once.
-            rows = sorted((_short(key), *rest, now, writer) for key, *rest in entries)
+            rows = [(_short(key), metric, judge, value) for key, metric, judge, value in entries]
+            rows.sort(key=itemgetter(0))  # So that each page of the index is met once.
+            insert = f"INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, {now}, {writer})"
             with self._tolerantly(), _transaction(self._open()) as database:
-                database.executemany("INSERT OR REPLACE INTO entries VALUES (?,?,?,?,?,?)", rows)
+                database.executemany(insert, rows)
         return not self.fault
 
     def absorb(self, other: Path, only_strays: bool = False) -> int:

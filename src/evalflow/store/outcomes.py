@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,33 +56,38 @@ class Outcomes:
         # NaN unless scored.
         self.scores = np.full(len(ids), np.nan)
         self.sub_scores = SubScores(len(ids))
-        self._texts: Spool[str | None] = Spool()
-        self._places = np.zeros(len(ids), np.uint32)
+        # Texts are kept in the lots in which they came. A row's is at some place in some lot.
+        self._lots: Spool[list[str]] = Spool()
+        self._lot = lru_cache(4)(self._lots.__getitem__)
+        self._numbers, self._places = np.zeros((2, len(ids)), np.uint32)
 
-    def put(self, index: int, outcome: Outcome) -> None:
-        if outcome.status == "scored":
-            self.rescore(index, outcome.score, outcome.result)
-            self.sub_scores.put(index, outcome.sub_scores)
-        else:
-            self.status[index] = _CODES[outcome.status]
-            self._places[index] = self._texts.append(outcome.reason)
+    def put(self, ended: Mapping[int, Outcome]) -> None:
+        """Take outcomes by their rows' positions."""
+        number = self._lots.append([one.result or one.reason or "" for one in ended.values()])
+        for place, (index, outcome) in enumerate(ended.items()):
+            self._numbers[index], self._places[index] = number, place
+            if outcome.status == "scored":
+                self.scores[index] = outcome.score
+                self.sub_scores.put(index, outcome.sub_scores)
+            else:
+                self.status[index] = _CODES[outcome.status]
 
-    def rescore(self, index: int, score: float | None, result: str | None) -> None:
+    def rescore(self, index: int, score: float, result: str) -> None:
         self.scores[index] = score
-        self._places[index] = self._texts.append(result)
+        self._numbers[index], self._places[index] = self._lots.append([result]), 0
 
     def ended(self, status: str) -> NDArray[np.bool_]:
         """Return which rows have this status."""
         return np.equal(self.status, _CODES[status])
 
-    def text(self, index: int) -> str | None:
+    def text(self, index: int) -> str:
         """Return a scored row's result as JSON, or the reason why another was not scored."""
-        return self._texts[self._places.item(index)]
+        return self._lot(self._numbers.item(index))[self._places.item(index)]
 
     def reasons(self, status: str) -> Iterator[tuple[str, str]]:
         """Yield the id and the reason of each row that has this status, in order."""
         for index in map(int, np.flatnonzero(self.ended(status))):
-            yield self.ids[index], self.text(index) or ""
+            yield self.ids[index], self.text(index)
 
     def __len__(self) -> int:
         return len(self.ids)

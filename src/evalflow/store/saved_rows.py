@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from pydantic import BaseModel
 
 from evalflow.store.run_folder import RUNS, RunFolder
@@ -22,6 +21,8 @@ def save_rows(rows: Iterable[Mapping[str, Any]]) -> Path:
 
 
 def _plain(cell: Any) -> Any:
+    import pandas as pd
+
     if cell is pd.NA or cell is pd.NaT:
         return None
     if isinstance(cell, BaseModel):

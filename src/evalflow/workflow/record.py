@@ -14,7 +14,7 @@ from evalflow.judges import RemoteJudge
 from evalflow.metrics import BoundMetric, MetricSettings
 from evalflow.recipe import recipe_yaml
 from evalflow.redaction import public_recipe, without_secrets
-from evalflow.store import RunFolder, StoredRow, rows_table, scores_table
+from evalflow.store import RunFolder, StoredRows, rows_table, scores_table
 from evalflow.transport import Usage
 from evalflow.workflow.plan import Plan
 
@@ -28,7 +28,7 @@ def save_scores(folder: RunFolder, plan: Plan, scored: Scored) -> None:
     folder.write(folder.RECIPE, recipe_yaml(resolved_recipe(plan), plan.recipe))
 
 
-def _rows(plan: Plan, dataset: Dataset, answers: Mapping[int, Answered]) -> Iterator[StoredRow]:
+def _rows(plan: Plan, dataset: Dataset, answers: Mapping[int, Answered]) -> Iterator[StoredRows]:
     tasks = [task for task in plan.tasks if task.dataset is dataset]
     given, asked = tasks[0].given, [*map(column_key, plan.target_reads.get(dataset.name, []))]
     # Only what was read: the other columns have no business on a tracking server.
@@ -36,15 +36,18 @@ def _rows(plan: Plan, dataset: Dataset, answers: Mapping[int, Answered]) -> Iter
     read += map(column_key, dataset.settings.slices)
     kept = [column for column in dict.fromkeys(read) if column != "latency" or not given]
     labels = {task.bound.name: plan.labels[task] for task in tasks if task in plan.labels}
-    for index, (row_id, row) in enumerate(zip(dataset.ids, dataset.rows, strict=True)):
-        answered = answers.get(index)
-        cells = answered.filled_in(row, given) if answered else row
-        inputs = {column: cells[column] for column in kept}
-        inputs |= {f"original.{c}": row[c] for c in asked if c in given}
-        measures = {"latency": cells["latency"], **_measures(answered)} if answered else {}
-        own_labels = {name: at[index] for name, at in labels.items()}
-        group = dataset.groups[index] if dataset.groups else None
-        yield StoredRow(dataset.name, row_id, group, inputs, own_labels, measures)
+    for at, block in dataset.rows.blocks({*kept, *asked, *given}):
+        inputs, measures = {column: block[column] for column in kept}, []
+        if given:
+            answered = [answers[index] for index in range(at.start, at.stop)]
+            contexts = block.get("context", [None] * len(answered))
+            filled = [one.cells(own) for one, own in zip(answered, contexts, strict=True)]
+            inputs |= {c: [cells[c] for cells in filled] for c in kept if c in given}
+            inputs |= {f"original.{c}": block[c] for c in asked if c in given}
+            measures = list(map(_measures, answered))
+        own_labels = {name: column[at] for name, column in labels.items()}
+        groups = dataset.groups and dataset.groups[at]
+        yield StoredRows(dataset.name, dataset.ids[at], groups, inputs, own_labels, measures)
 
 
 def _measures(answered: Answered) -> dict[str, Any]:
@@ -52,7 +55,7 @@ def _measures(answered: Answered) -> dict[str, Any]:
     if not (answers := answered.answers.values()):
         return {}
     bill = Bill.of(sum((answer.usage for answer in answers), Usage()))
-    return dict(bill, truncated=any(answer.cut for answer in answers))
+    return dict(bill, latency=answered.latency, truncated=any(answer.cut for answer in answers))
 
 
 def resolved_recipe(plan: Plan) -> dict[str, Any]:

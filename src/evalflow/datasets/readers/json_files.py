@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+from pydantic_core import from_json
+
 from evalflow.datasets.readers import limits
 from evalflow.datasets.readers.source import Record, Source
 from evalflow.datasets.row import column_key
@@ -30,13 +32,21 @@ def _lines(source: Source) -> Iterator[Record]:
             continue
         where = f"line {number}"
         try:
-            record = mended(_DECODER.decode(line), line)
+            record = _decoded(line)
         except (ValueError, RecursionError) as error:
             fault = _not_json(source, error, number, getattr(error, "pos", 0) + 1)
             raise InputError(f"{fault} Each {_ONE_A_LINE}") from error
         if not isinstance(record, dict):
             raise source.fault(where, f"each {_ONE_A_LINE}")
         yield _record(source, where, record)
+
+
+def _decoded(line: str) -> Any:
+    """The quicker parser refuses raw tabs and half an emoji, and words its errors less well."""
+    try:
+        return from_json(line)
+    except ValueError:
+        return mended(_DECODER.decode(line), line)
 
 
 def read_json(source: Source) -> Iterator[Record]:
@@ -166,6 +176,8 @@ def _zipped(names: list[Any], rows: list[Any], source: Source) -> list[Any]:
 
 
 def _record(source: Source, where: str, record: dict[str, Any]) -> Record:
+    if source.seen_keys.issuperset(record):
+        return where, record
     return where, dict(zip(source.keys(list(record), where), record.values(), strict=True))
 
 

@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
@@ -29,6 +29,8 @@ class Source:
     delimiter: str | None = None
     # Where its first row with cells missing stands.
     short_row: str | None = None
+    # Names that are their own keys, so that a row with no others needs no renaming.
+    seen_keys: set[str] = field(default_factory=set)
 
     @property
     def is_gzip(self) -> bool:
@@ -72,6 +74,7 @@ class Source:
             for key, count in Counter(filter(None, keys)).items():
                 if count > 1:
                     raise self.fault(where, f"two columns are named '{key}'. Rename one.")
+        self.seen_keys.update(keys)
         return keys
 
     def _first_undecodable(self) -> str:
