@@ -26,7 +26,7 @@ _ANSWERS = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)  # What a library prints must not pass for an answer.
 _EVALFLOW = os.getppid()
 _CREATING, _LEAVING = threading.Lock(), threading.Event()
-_SECONDS_BETWEEN_SIGNS_OF_LIFE, _SECONDS_TO_LEAVE = 60, 3
+_SECONDS_BETWEEN_SIGNS_OF_LIFE, _SECONDS_TO_LEAVE = 60, 10
 # By id, the runs that this process has set RUNNING and not yet ended, with their stores.
 _HELD: dict[str, "Store"] = {}
 # A notebook may have added the folder that holds MLflow, or a plugin of its.
