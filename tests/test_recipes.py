@@ -2,6 +2,7 @@ import gzip
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -114,7 +115,16 @@ def test_the_working_directorys_conf_comes_first(project):
 
 def test_a_group_files_header_is_read_after_a_byte_order_mark(project):
     project.write("conf/analyzer/own.yaml", "# @package _global_\nbudget: 3".encode("utf-8-sig"))
-    assert composed(project, "analyzer=own")["budget"] == 3
+    assert composed(project, "data=data.jsonl", "analyzer=own")["budget"] == 3
+
+
+def test_python_may_pass_numpy_numbers_and_is_told_of_a_misspelt_dataset_key(project):
+    gate = {"given": {"min_mean": np.float64(75)}}
+    common = {"plugins": "plugin.py", "tracking": "none"}
+    run = evalflow.run("data.jsonl", "given", thresholds=gate, sample=np.int64(2), **common)
+    assert not run.passed
+    with pytest.raises(evalflow.InputError, match="Did you mean 'columns'"):
+        evalflow.run("data.jsonl", "given", colums={}, **common)
 
 
 def test_a_path_beside_the_recipe_is_found(project):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class EvalflowError(Exception):
@@ -59,6 +60,13 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Available: {', '.join(by_folded.values()) or 'none'}."
+
+
+def no_file(path: Path) -> str:
+    """Say that there is no such file, and what there is of its kind beside it."""
+    beside = [other.name for other in path.parent.glob("*.*") if other.suffix == path.suffix]
+    hint = f" {suggest(path.name, beside[:50])}" if beside else ""
+    return f"there is no file {str(path).rstrip('.')}.{hint}"
 
 
 def describe(error: BaseException) -> str:

@@ -73,7 +73,7 @@ def validated(model: type[M], data: Any, hints: Mapping[str, str]) -> M:
         details: list[InitErrorDetails] = []
         for detail in error.errors():
             at, is_about_key = detail["loc"], detail["type"] in ("extra_forbidden", "missing")
-            said = (is_about_key and hints.get(".".join(map(str, at)))) or _advice(model, detail)
+            said = (is_about_key and hints.get(dotted(at))) or _advice(model, detail)
             details.append(
                 {"type": "value_error", "loc": at, "input": None, "ctx": {"error": said}}
             )
@@ -89,6 +89,19 @@ def explain(model: type[BaseModel], detail: ErrorDetails, prefix: Location = ())
 def keys_of(model: type[BaseModel]) -> list[str]:
     """Return its keys as a recipe spells them."""
     return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def leaves(value: Any, at: Location = ()) -> Iterator[tuple[Location, Any]]:
+    """Yield each value in nested mappings that is not itself one, with its keys."""
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from leaves(inner, (*at, key))
+    else:
+        yield at, value
+
+
+def dotted(at: Location) -> str:
+    return ".".join(map(str, at))
 
 
 def _advice(model: type[BaseModel], detail: ErrorDetails) -> str:

@@ -1,7 +1,6 @@
 """The LLM judge: any metric's rubric, through an OpenAI-compatible chat endpoint."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
@@ -17,6 +16,7 @@ from evalflow.metrics import BoundMetric, Metric, NotApplicable, Request, Result
 from evalflow.metrics.rubrics import Form, Question, Rubric, size
 from evalflow.text import rough_tokens
 from evalflow.transport import ChatSettings, Connections, Message, Usage, structured
+from evalflow.transport.failures import PAST_THE_CONTEXT
 
 _OPENAI_HOST, _OPENAI_MODEL = "api.openai.com", "gpt-6-luna"
 # Other servers refuse a prompt that is too long, but Ollama drops part of it without a word.
@@ -25,7 +25,6 @@ _WINDOW = 16_000
 # No server's context is shorter, so a lower count of tokens read is no sign of a cut.
 _SHORTEST_CONTEXT = 2000
 _LEAST_ROOM = 400
-_TOO_LONG = re.compile(r"context[_ ](length|size|window)|maximum model length", re.IGNORECASE)
 _SET_WINDOW = "Set judge.window to the model's context length on that server."
 
 
@@ -130,7 +129,7 @@ class LlmJudge(RemoteJudge):
         try:
             reply = await self._chat.ask(messages, read, question.reply, max_tokens=limit)
         except CallError as error:
-            if _TOO_LONG.search(str(error)):
+            if PAST_THE_CONTEXT.search(str(error)):
                 raise CallError(f"{str(error).rstrip('.')}. {_SET_WINDOW}") from error
             raise
         tokens_read = reply.usage.input_tokens // reply.usage.calls  # Usage adds up the attempts.

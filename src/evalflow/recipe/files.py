@@ -10,6 +10,7 @@ from evalflow.errors import InputError, suggest
 from evalflow.recipe.layer import COLLECTIONS, Layer, is_choice
 from evalflow.recipe.reading import checked, read_yaml, take_defaults
 from evalflow.recipe.text import literal, with_literal_prose
+from evalflow.store import RunFolder
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries conf/ inside the package; a checkout has it at the top.
@@ -55,7 +56,7 @@ def read_recipe(name: str, folders: Sequence[Path]) -> list[Layer]:
 
 def stopped_recipe(folder: str) -> str:
     """Return the path of the recipe with which a stopped run goes on."""
-    path = Path(os.path.expanduser(folder), "resume.yaml")
+    path = Path(os.path.expanduser(folder), RunFolder.RESUME)
     if not _is_file(path):
         raise InputError(f"resume: {folder} is not the folder of a stopped run.")
     return str(path)

@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from pydantic import SecretStr
 
 from evalflow.datasets import DatasetSettings
-from evalflow.errors import InputError
+from evalflow.errors import InputError, suggest
 from evalflow.recipe.command_line import CommandLine
 from evalflow.recipe.files import config_folders
 from evalflow.recipe.job import Job, composition_errors, make_job
@@ -30,8 +31,11 @@ def compose(recipe: str | None, given: Mapping[str, Any]) -> Job:
                 typed.replacing.choose(key, value)
             elif key in DatasetSettings.model_fields:
                 typed.replacing.merge({"data": {key: value}})
-            else:
+            elif key in Recipe.model_fields:
                 typed.replacing.merge({key: value})
+            else:
+                known = [*Recipe.model_fields, *DatasetSettings.model_fields]
+                typed.problems.append(f"{key}: unknown key. {suggest(key, known)}")
         config = RecipeLoader(folders).compose_job(ROOT, typed, [])
     job = make_job(config, folders)
     if function is not None:
@@ -65,6 +69,8 @@ def _as_config(value: Any) -> Any:
         return {key: _as_config(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_as_config(inner) for inner in value]
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, SecretStr):
         value = value.get_secret_value()
     return literal(os.fspath(value)) if isinstance(value, str | os.PathLike) else value

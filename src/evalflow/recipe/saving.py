@@ -1,7 +1,7 @@
 """Write a recipe that runs again, with its keys still read from the environment."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -10,7 +10,7 @@ from omegaconf._utils import get_omega_conf_dumper
 from evalflow.recipe.schema import Recipe
 from evalflow.recipe.text import as_file
 from evalflow.redaction import WITHHELD, public_recipe
-from evalflow.settings import Location
+from evalflow.settings import Location, leaves
 
 _ONLY_FROM_VARIABLES = re.compile(r"(?:[^$]|\$\{oc\.env:\w+(?:, ?null)?\})+")
 
@@ -18,7 +18,7 @@ _ONLY_FROM_VARIABLES = re.compile(r"(?:[^$]|\$\{oc\.env:\w+(?:, ?null)?\})+")
 def references(written: Mapping[str, Any], resolved: Mapping[str, Any]) -> dict[Location, str]:
     """Find each secret that is written harmlessly, as in `Bearer ${oc.env:TOKEN}`."""
     raw, safe, actual, shown = (
-        dict(_leaves(config))
+        {at: value for at, value in leaves(config) if isinstance(value, str)}
         for config in (written, public_recipe(written), resolved, public_recipe(resolved))
     )
     return {
@@ -46,11 +46,3 @@ def recipe_yaml(public: dict[str, Any], recipe: Recipe) -> str:
             holder = holder.get(parent) or {}
         holder[key] = text
     return yaml.dump(content, Dumper=get_omega_conf_dumper(), allow_unicode=True, sort_keys=False)
-
-
-def _leaves(value: Any, at: Location = ()) -> Iterator[tuple[Location, str]]:
-    if isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield from _leaves(inner, (*at, key))
-    elif isinstance(value, str):
-        yield at, value

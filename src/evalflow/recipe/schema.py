@@ -22,7 +22,7 @@ from evalflow.engine import EngineSettings
 from evalflow.judges import JudgeSettings, LocalJudgeSettings
 from evalflow.metrics import MetricSettings
 from evalflow.redaction import ADDRESSES, WITHHELD, keys_in_environment, secrets_in
-from evalflow.settings import FilePath, Location, Name, Settings, Share, salvage
+from evalflow.settings import FilePath, Location, Name, Settings, Share, dotted, leaves, salvage
 from evalflow.targets import TargetSettings
 from evalflow.tracking.settings import TrackingSettings
 from evalflow.transport import EndpointSettings
@@ -129,9 +129,8 @@ def parse_recipe(config: Mapping[str, Any], problems: list[str]) -> Recipe:
     return recipe
 
 
-def _withheld_addresses(config: Mapping[Any, Any], at: str = "") -> Iterator[str]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from _withheld_addresses(value, f"{at}{key}.")
-        elif key in ADDRESSES and f"={WITHHELD}" in str(value):
-            yield f"{at}{key}: a part of it was withheld when it was saved. Give it: {at}{key}=URL."
+def _withheld_addresses(config: Mapping[str, Any]) -> Iterator[str]:
+    for at, value in leaves(config):
+        if at[-1] in ADDRESSES and f"={WITHHELD}" in str(value):
+            key = dotted(at)
+            yield f"{key}: a part of it was withheld when it was saved. Give it: {key}=URL."

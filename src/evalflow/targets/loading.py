@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator
 
-from evalflow.errors import InputError, suggest
+from evalflow.errors import InputError, no_file, suggest
 from evalflow.metrics import blamed_on, import_file
 
 Function = Callable[..., Any]
@@ -92,7 +92,7 @@ def _is_file(place: str) -> bool:
 def _module(place: str) -> Any:
     if _is_file(place):
         if not os.path.exists(place):
-            raise InputError(f"target.function: there is no file {place}.")
+            raise InputError(f"target.function: {no_file(Path(place))}")
         with blamed_on(f"target.function: {place}", Path(place)):
             return import_file(Path(place))
     # Unlike `python -m`, an installed command does not look in the working directory.

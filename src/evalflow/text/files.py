@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evalflow.errors import InputError, suggest
+from evalflow.errors import InputError, no_file
 
 
 def read_prose(path: Path, key: str, if_absent: str = "") -> str:
@@ -12,10 +12,7 @@ def read_prose(path: Path, key: str, if_absent: str = "") -> str:
     except UnicodeDecodeError:
         raise InputError(f"{key}: {path} is not UTF-8 text. Save it as UTF-8.") from None
     except FileNotFoundError:
-        beside = [other.name for other in path.parent.glob("*.*") if other.suffix == path.suffix]
-        hints = [suggest(path.name, beside[:50]) if beside else "", if_absent]
-        problem = f"{key}: there is no file {str(path).rstrip('.')}."
-        raise InputError(" ".join(filter(None, [problem, *hints]))) from None
+        raise InputError(f"{key}: {no_file(path)} {if_absent}".strip()) from None
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", error)
         raise InputError(f"{key}: {path} cannot be read: {why}. {if_absent}".strip()) from None

@@ -25,8 +25,9 @@ _QUOTA = re.compile(
     r"|exceeded your current quota(?!.*(rate.?limit|retry in|per.?minute))",
     re.IGNORECASE | re.DOTALL,
 )
+PAST_THE_CONTEXT = re.compile(r"context[_ ](length|size|window)|maximum model length", re.I)
 _ABOUT_THE_ROW = re.compile(
-    r"context[_ ](length|size|window)|maximum model length|request too large"
+    rf"{PAST_THE_CONTEXT.pattern}|request too large"
     r"|(prompt|input|string) (is )?too (long|large)|content[_ ](filter|management|policy)"
     r"|invalid_prompt|flagged|json_validate_failed",
     re.IGNORECASE,
