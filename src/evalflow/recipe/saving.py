@@ -40,9 +40,9 @@ def recipe_yaml(public: dict[str, Any], recipe: Recipe) -> str:
         for key in ("api_key", "api_key_env"):
             if endpoint.get(key) in (None, WITHHELD):
                 endpoint.pop(key, None)
-    for (*parents, key), text in recipe.references.items():
+    for (*parents, last), text in recipe.references.items():
         holder: Any = content
         for parent in parents:
             holder = holder.get(parent) or {}
-        holder[key] = text
+        holder[last] = text
     return yaml.dump(content, Dumper=get_omega_conf_dumper(), allow_unicode=True, sort_keys=False)
