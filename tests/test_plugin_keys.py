@@ -88,6 +88,7 @@ def reads_file(value):
 def reads_path(value): return int(Path("number.json").read_text())
 def reads_array(value): return float(numpy.loadtxt("number.json"))
 def reads_in_helper(value): return helper.read()
+def reads_clock(value): return _AT_IMPORT + 0 * numpy.datetime64("today").item().day
 def reads_any_variable(value): return int(os.environ["NUM" + str(value)[:0] + "BER"])
 def uses_a_library(value):
     import jinja2
@@ -108,6 +109,7 @@ SEEN = "from_helper from_class lazily remembered from_global from_array from_pat
 SEEN += " from_objects from_default from_variable validated logging_only closure batch"
 SEEN += " uses_a_known_library counts_calls"
 UNSEEN = "reads_file reads_path reads_array reads_in_helper reads_any_variable uses_a_library"
+UNSEEN += " reads_clock"
 
 
 def test_whatever_a_plugin_depends_on_is_in_its_key_or_keeps_it_out_of_the_cache(
@@ -184,6 +186,15 @@ def test_a_plugin_that_keeps_state_or_opts_out_is_called_for_every_row(project):
             _groups[value].append(1)
             return len(_groups[value])
 
+        _left, _owed = [3, 2, 1, 0], collections.Counter()
+        def deleted(value):
+            del _left[-1]
+            return _left[-1]
+
+        def subtracted(value):
+            _owed.subtract([value])
+            return -_owed[value]
+
         class _Memory:
             def __init__(self): self.met = []
             def meet(self, value):
@@ -206,12 +217,12 @@ def test_a_plugin_that_keeps_state_or_opts_out_is_called_for_every_row(project):
         def chance(value): return random.random()
         """,
     )
-    metrics = "[repeated,counted,grouped,remembered,numbered,chance]"
+    metrics = "[repeated,counted,grouped,deleted,subtracted,remembered,numbered,chance]"
     runs = [project.run_values([7, 7, 7], "engine.concurrency=1", metric=metrics) for _ in range(2)]
     for run in runs:
-        assert run.scores.score[:15].tolist() == [0, 100, 100, *[1, 2, 3] * 4]
+        assert run.scores.score[:21].tolist() == [0, 100, 100, *[1, 2, 3] * 6]
         assert "it keeps state in _seen" in run.out
-    assert len({score for run in runs for score in run.scores.score[15:]}) == 6
+    assert len({score for run in runs for score in run.scores.score[21:]}) == 6
 
 
 def test_a_programs_functions_are_told_apart_by_their_code_and_their_variables(project):

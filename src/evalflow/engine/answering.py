@@ -43,8 +43,9 @@ class Answered:
         }
 
     def filled_in(self, row: Row, given: frozenset[str]) -> Row:
+        """The order of its columns is in a cache key, so it must not be that of a set."""
         cells = self.cells(row.get("context"))
-        return Row(row | {column: cells[column] for column in given})
+        return Row(row | {column: cell for column, cell in cells.items() if column in given})
 
 
 def answers_of(target: Target) -> Purchase[Answer]:

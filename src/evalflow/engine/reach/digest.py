@@ -26,6 +26,7 @@ from evalflow.metrics.registry import SOURCE_DIGEST
 
 _ATOMS = (type(None), bool, int, float, complex, str, type(...))
 _CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
+_DATE_PARSERS = ("Timestamp", "datetime64", "to_datetime")
 _WRITING_MODES = tuple(mode + form for mode in "wax" for form in ("", "b", "t"))
 # What Python and pydantic derive from the rest of a class.
 _DERIVED = (
@@ -152,6 +153,8 @@ class Reach:
         yield from (self._imported(namespace, *one) for one in imports(function.__code__))
         for mention in mentions(function.__code__):
             name = mention.name
+            if name in _DATE_PARSERS and {"now", "today"}.intersection(mention.constants):
+                self.unseen.append("the clock")
             if mention.scope == "global":
                 yield self._variable(mention, namespace.get(name, getattr(builtins, name, None)))
             elif mention.scope == "closure":

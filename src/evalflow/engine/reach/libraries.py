@@ -34,9 +34,9 @@ _PURE = frozenset(
 # Those libraries' ways to files, the clock, chance and other code. Methods of these names count.
 _OUTWARD = frozenset(
     """
-    AsyncClient Client DataSource ExcelFile HDFStore cwd eval exists fromfile fromregex genfromtxt
-    glob home io is_dir is_file iterdir load loadtxt lstat memmap now open random readlink rglob
-    rvs sample stat today utcnow walk
+    AsyncClient Client DataSource ExcelFile HDFStore bootstrap cwd eval exists fromfile fromregex
+    genfromtxt glob home io is_dir is_file iterdir load loadtxt lstat memmap monte_carlo_test now
+    open permutation_test random readlink rglob rvs sample stat today utcnow walk
     """.split()
 )
 # More of them, whose names are too common among users' own attributes.

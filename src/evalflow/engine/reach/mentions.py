@@ -14,7 +14,10 @@ _SCOPES = {
     **dict.fromkeys(("LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"), "closure"),
     **dict.fromkeys((*_ATTRIBUTES, "STORE_ATTR", "IMPORT_FROM"), "attribute"),
 }
-_STORES = ("STORE_SUBSCR", "STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF")
+_STORES = (
+    *("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"),
+    *("STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF"),
+)
 _FILLERS = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES")
 
 

@@ -6,7 +6,12 @@ from evalflow.engine.reach.mentions import Mention
 
 # A collection's methods that change it and tell nothing of it, and then all that change it.
 _WRITING = frozenset("add append appendleft clear discard extend insert remove update".split())
-_CHANGING = _WRITING | {"pop", "popitem", "popleft", "setdefault"}
+_CHANGING = _WRITING.union(
+    """
+    difference_update extendleft intersection_update move_to_end pop popitem popleft reverse rotate
+    setdefault sort subtract symmetric_difference_update
+    """.split()
+)
 
 
 class State:
