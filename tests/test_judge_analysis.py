@@ -121,7 +121,11 @@ def test_a_calibration_is_refused_for_anything_else(judged, project):
         return run.err
 
     assert "another setting of floor" in refusal("metrics.judge.floor=5")
-    assert "is not a file that" in refusal(file="plugin.py")
+    assert "not a calibration (line " in refusal(file="plugin.py")
+    saved = Path("map.json").read_text("utf-8")
+    assert "plugin.py" not in saved
+    project.write("edited.json", saved.replace('"rows": 60', '"rows": null').encode("utf-16"))
+    assert "(rows: Input should be" in refusal(file="edited.json")
     assert "cannot be read" in refusal(file="missing.json")
     project.write("plugin.py", PLUGIN.format(version=22))
     assert "this run has version 22, not 1" in refusal()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
@@ -121,6 +121,10 @@ class MetricRecord(BaseModel):
     file: str | None = None
     # The digest of the map that was applied to the scores.
     calibration: str | None = None
+
+    def to_commit(self) -> Self:
+        """Leave out what may quote a rubric, or differs from one checkout to the next."""
+        return self.model_copy(update={"description": "", "origin": "", "source": None})
 
 
 class Provenance(BaseModel):

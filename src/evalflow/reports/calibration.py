@@ -25,6 +25,8 @@ def _lines(result: MetricSummary, fitted: Calibration, path: Path) -> Iterator[s
             f"{mark.balanced_accuracy:.0%}, against {mark.balanced_accuracy_before:.0%} at the "
             "middle of the raw scale."
         )
+        if mark.balanced_accuracy <= mark.balanced_accuracy_before:
+            yield "That mark does no better on held-out rows: on raw scores, keep the middle."
     else:
         yield "No pass mark is suggested: there are too few high labels, or too few low ones."
     if not fitted.helps:

@@ -3,10 +3,11 @@
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -15,10 +16,10 @@ from evalflow.analysis import MetricRecord, Summary
 from evalflow.analysis.comparing.pairing import QUESTION, Table
 from evalflow.analysis.comparing.regression import DIGITS
 from evalflow.errors import InputError
-from evalflow.store import KEY, RunFolder
+from evalflow.store import KEY
+from evalflow.workflow.kept_files import read_file, write_file
 
-_MARK, _VERSION = "evalflow_baseline", 1
-_REMEDY = "Write one with: evalflow baseline RUN --out FILE"
+_MARK = "evalflow_baseline"
 
 
 class Origin(BaseModel):
@@ -32,14 +33,11 @@ class Origin(BaseModel):
     @classmethod
     def of(cls, summary: Summary) -> Self:
         made = summary.provenance
-        # The first may quote a rubric, and the others differ from one checkout to the next.
-        blank = {"description": "", "origin": "", "source": None}
-        metrics = {name: record.model_copy(update=blank) for name, record in made.metrics.items()}
         return cls(
             name=summary.name,
             finished=summary.finished.replace(microsecond=0),
             git_commit=made.git_commit,
-            metrics=metrics,
+            metrics={name: record.to_commit() for name, record in made.metrics.items()},
         )
 
 
@@ -52,6 +50,7 @@ class Baseline:
 class _File(Origin):
     model_config = ConfigDict(allow_inf_nan=False)
 
+    evalflow_baseline: Literal[1]
     columns: list[str]
     # By dataset and row id, a score or null for each metric, and maybe the question's digest.
     rows: dict[str, dict[str, list[float | None]]]
@@ -68,13 +67,7 @@ class _File(Origin):
 def read_baseline(path: Path) -> Baseline:
     import pandas as pd
 
-    content = _content(path)
-    if content[_MARK] != _VERSION:
-        raise InputError(f"{path} is from another version of evalflow. {_REMEDY}")
-    try:
-        file = _File.model_validate(content)
-    except ValueError:
-        raise InputError(f"{path} is damaged. {_REMEDY}") from None
+    file = read_file(_File, path, _MARK, "baseline", "baseline")
     keys = [(dataset, row_id) for dataset, rows in file.rows.items() for row_id in rows]
     scores = np.array([row for rows in file.rows.values() for row in rows.values()], float)
     by_metric = dict(zip(file.columns, scores.T, strict=True))
@@ -86,32 +79,16 @@ def read_baseline(path: Path) -> Baseline:
 
 def write_baseline(baseline: Baseline, path: Path) -> None:
     """It replaces an earlier baseline, and nothing else."""
-    try:
-        if path.exists() and (path.is_dir() or not _is_baseline(path)):
-            raise InputError(f"--out: {path} exists, and is not a baseline. Name another file.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        RunFolder(path.parent).write(path.name, _text(baseline))
-    except OSError as error:
-        raise InputError(f"--out: cannot write {path}: {error.strerror}.") from error
+    if path.exists() and not _is_baseline(path):
+        raise InputError(f"--out: {path} exists, and is not a baseline. Name another file.")
+    write_file(path, _text(baseline))
 
 
 def _is_baseline(path: Path) -> bool:
     """Even one that a merge has left unreadable, which is when it needs writing again."""
-    with path.open("rb") as stream:
+    with suppress(OSError), path.open("rb") as stream:
         return f'"{_MARK}"'.encode() in stream.read(200).replace(b"\0", b"")  # As in UTF-16.
-
-
-def _content(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        where = f" (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else ""
-        raise InputError(f"{path} is damaged, or not a baseline{where}. {_REMEDY}") from None
-    if not isinstance(content, dict) or _MARK not in content:
-        raise InputError(f"{path} is not a baseline. {_REMEDY}")
-    return content
+    return False
 
 
 def _text(baseline: Baseline) -> Iterator[str]:
@@ -119,7 +96,7 @@ def _text(baseline: Baseline) -> Iterator[str]:
     columns = {metric: table.scores[metric] for metric in baseline.origin.metrics}
     if table.questions.any():
         columns[QUESTION] = table.questions.astype(float)
-    yield json.dumps({_MARK: _VERSION, **origin}, indent=2).removesuffix("\n}")
+    yield json.dumps({_MARK: 1, **origin}, indent=2).removesuffix("\n}")
     yield f',\n  "columns": {json.dumps(list(columns))},\n  "rows": {{'
     scores = np.column_stack(list(columns.values()))
     for number, (dataset, rows) in enumerate(table.datasets.items()):

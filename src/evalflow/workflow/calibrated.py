@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import ValidationError
 
 from evalflow.analysis import Calibration, MetricRecord, ScoreMap
 from evalflow.analysis.comparing.caveats import measuring_changes
 from evalflow.engine import Scored, Task
 from evalflow.errors import InputError
+from evalflow.workflow.kept_files import read_file
 from evalflow.workflow.plan import Plan, collected
 from evalflow.workflow.provenance import metric_record
 
@@ -25,15 +25,6 @@ class CalibrationFile(Calibration):
     fitted_for: MetricRecord
     datasets: list[str]
 
-    @classmethod
-    def read(cls, path: Path) -> "CalibrationFile":
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-        except ValidationError:
-            raise InputError(f"{path} is not a file that `evalflow calibrate` wrote.") from None
-
 
 def attach_calibrations(plan: Plan, problems: list[str]) -> None:
     for name, task in {task.bound.name: task for task in plan.tasks}.items():
@@ -45,7 +36,8 @@ def attach_calibrations(plan: Plan, problems: list[str]) -> None:
 
 
 def _attach(plan: Plan, task: Task, path: Path) -> None:
-    name, file = task.bound.name, CalibrationFile.read(path)
+    name = task.bound.name
+    file = read_file(CalibrationFile, path, "fitted_for", "calibration", "calibrate")
     # A plugin's file may hold much else, so its metric's `version` is left to tell of a change.
     now = metric_record(plan, task).model_copy(update={"file": None, "calibration": None})
     if changes := measuring_changes(file.fitted_for, now):

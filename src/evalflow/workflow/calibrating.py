@@ -8,6 +8,7 @@ from evalflow.analysis import AnalysisError, MetricSummary, Sample, Summary, fit
 from evalflow.errors import InputError, suggest
 from evalflow.store import KEY, LABEL_PREFIX, RunFolder
 from evalflow.workflow.calibrated import RAW_SCORE, CalibrationFile
+from evalflow.workflow.kept_files import write_file
 
 CALIBRATIONS = Path("calibrations")
 
@@ -49,7 +50,7 @@ def fit(folder: RunFolder, summary: Summary, results: list[MetricSummary]) -> Ca
         raise InputError(f"{name}: {error}") from None
     return CalibrationFile(
         **dict(fitted),
-        fitted_for=record.model_copy(update={"calibration": None}),
+        fitted_for=record.to_commit().model_copy(update={"calibration": None}),
         datasets=[summary.provenance.datasets[result.dataset].sha256 for result in results],
     )
 
@@ -62,9 +63,5 @@ def save(file: CalibrationFile, name: str, out: Path | None) -> Path:
         raise InputError(f"--out: {path} is a folder. Name a file.")
     if path.exists() and path.read_bytes() != content:
         raise InputError(f"--out: {path} exists. Remove it, or name another file.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"--out: cannot write {path}: {error.strerror}.") from error
+    write_file(path, content)
     return path
