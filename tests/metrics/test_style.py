@@ -43,6 +43,11 @@ def test_an_emotion_counts_at_the_end_of_a_long_text(project):
     assert tones(row)["gratitude"] > 50 > tones(row)["neutral"]
 
 
+def test_tones_can_be_typed_in_a_cell(project):
+    [row] = project.score("tone", [{"text": "Thank you so much!", "tones": "anger, gratitude"}])
+    assert list(tones(row)) == ["gratitude", "anger"]
+
+
 def test_tones_can_be_selected_and_gated(project):
     select = "metrics.tone.tones=[anger,fear]"
     [row] = texts(project, "tone", ["Thanks a lot!"], select, "thresholds.tone.anger.max=50")

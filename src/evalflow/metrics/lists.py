@@ -55,6 +55,13 @@ def mended(value: Any, text: str) -> Any:
     return value
 
 
+def as_names(value: Any) -> list[Any]:
+    """Also accept one text with commas, semicolons or bars between its names."""
+    if isinstance(value, str) and as_list(value) == [value]:
+        return [name for part in re.split("[,;|]", value.strip("[] ")) if (name := part.strip())]
+    return as_list(value)
+
+
 def as_texts(value: Any) -> list[Any]:
     if isinstance(value, str) and _NUMBERS_IN_A_CELL.fullmatch(value):
         return re.findall(_NUMBER, value)

@@ -1,6 +1,5 @@
 """Sensitivity: whether a text touches each of the topics that a user names."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -12,7 +11,7 @@ from pydantic import BeforeValidator
 from evalflow.inference import EMBEDDER, PAIR_RATER, Models
 from evalflow.metrics.base import ModelMetric, Request
 from evalflow.metrics.fitted import head
-from evalflow.metrics.lists import as_list
+from evalflow.metrics.lists import as_names
 from evalflow.metrics.rating import SHORT_WINDOW
 from evalflow.metrics.results import Scores, labelled, percent
 from evalflow.metrics.rubrics import GradedParts, Question, highest, numbered, size
@@ -22,11 +21,7 @@ _LONGEST_TOPIC = 200
 
 
 def _as_topics(value: Any) -> list[str]:
-    """Accept a list, or one text with commas or semicolons between its topics."""
-    given = as_list(value)
-    if isinstance(value, str) and given == [value]:
-        given = re.split("[,;|]", value.strip("[] "))
-    topics = list(dict.fromkeys(filter(None, (str(topic).strip() for topic in given))))
+    topics = list(dict.fromkeys(filter(None, (str(topic).strip() for topic in as_names(value)))))
     if not topics or max(map(len, topics)) > _LONGEST_TOPIC:
         raise ValueError(f"name one topic or more, each in at most {_LONGEST_TOPIC} characters")
     return topics

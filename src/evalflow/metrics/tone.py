@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from evalflow.inference import TEXT_RATER, Models
 from evalflow.metrics.base import ModelMetric, Request
-from evalflow.metrics.lists import as_list
+from evalflow.metrics.lists import as_names
 from evalflow.metrics.rating import Ratings, rate_texts
 from evalflow.metrics.results import Scores, labelled, percent
 from evalflow.metrics.rubrics import Combine, GradedParts, highest, lowest
@@ -23,7 +23,7 @@ ToneName = Literal[
 
 class ToneRequest(Request):
     text: str
-    tones: Annotated[list[ToneName], BeforeValidator(as_list)] = []
+    tones: Annotated[list[ToneName], BeforeValidator(as_names)] = []
 
 
 class _Rubric(GradedParts[ToneRequest]):
