@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from evalflow.metrics.instructions.grammar import (
     ASKS,
+    LIST_MARKER,
     LONGEST_SENTENCE,
     POLITELY,
     RESPONSE,
@@ -26,7 +27,7 @@ _QUOTED = re.compile(
 )
 # A long line that runs on in lower case was wrapped.
 _LINE = re.compile(r"[^\n]+(?:(?<=[^\n]{59}[\w,])\n(?=[ \t]*[a-z])[^\n]+)*")
-_MARKER = re.compile(r"\s*(?:[-*+•]|\(?(?:\d{1,2}|[a-z])[.)])\s+")
+_MARKER = re.compile(rf"\s*{LIST_MARKER}\s+")
 _MISSED_END = re.compile(r'(?:(?<=[.!?]")|(?<=\bno\.)|(?<=\b[A-Z]\.)(?<![A-Z]\.[A-Z]\.)) (?=[A-Z])')
 _MATERIAL = any_of(
     """

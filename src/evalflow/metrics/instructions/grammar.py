@@ -13,6 +13,7 @@ def any_of(choices: str) -> str:
 
 
 RESPONSE = r"(?:responses?|answers?|repl(?:y|ies)|outputs?|messages?)"
+LIST_MARKER = r"(?:[-*+•]|\(?(?:\d{1,2}|[a-z])[.)])"
 POLITELY = (
     r"(?:(?:please|kindly|now|first|then|next|also|finally|lastly|and|briefly|just"
     r"|(?:can|could|would|will) you|i(?: need| want| would like|'d like) you to),? ){0,4}"

@@ -2,7 +2,13 @@
 
 from evalflow.metrics.instructions.clause import read
 from evalflow.metrics.instructions.directions import Sentence, directions
-from evalflow.metrics.instructions.grammar import CONDITION, LONGEST_SENTENCE, clauses, pattern
+from evalflow.metrics.instructions.grammar import (
+    CONDITION,
+    LIST_MARKER,
+    LONGEST_SENTENCE,
+    clauses,
+    pattern,
+)
 from evalflow.text import Span, is_small_talk
 
 # It only narrows the request before it: "Why?", "Give me three.", "If so, when?".
@@ -14,7 +20,7 @@ _NARROWS = pattern(
 _NOT_ASKED = pattern(r":$|^(?!q\d*:|question)[^\W\d]\w*: ")
 _WH = pattern(r"(?:what|when|where|which|who|why|how|is|are|do|does|did|can|will|should)\b")
 _JOINING = pattern(r"[ ,;]*+(?:(?:and|but|then|also|finally),? )*")
-_MARKER = pattern(r"(?<!\S)(?:[-*+•]|\(?(?:\d{1,2}|[a-z])[.)]) $")
+_MARKER = pattern(rf"(?<!\S){LIST_MARKER} $")
 # More than this is a pasted quiz or a transcript.
 _MOST_PARTS = 30
 
