@@ -57,6 +57,40 @@ def test_metrics_lists_inputs_settings_and_direction(project):
     assert "inputs text settings severity=1.0 score 0 to 100, lower is better" in listed
 
 
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ("request = None", "request must be set to a subclass of evalflow.Request"),
+        ("direction = 'up'", "direction must be 'higher', 'lower' or 'neither', not 'up'"),
+        ("range = (5, 1)", "range must be (lowest, highest)"),
+        ("batch_size = 0", "batch_size must be 1 or more"),
+    ],
+)
+def test_a_mistake_in_a_class_is_reported_before_the_run(project, declared, message):
+    source = f"""
+        import evalflow
+        class Mine(evalflow.ModelMetric):
+            request = evalflow.Request
+            {declared}
+            def score(self, requests, models): ...
+        """
+    project.write("plugin.py", source)
+    run = project.run_values([1], metric="Mine")
+    assert message in run.err
+    assert "Traceback" not in run.err
+
+
+def test_one_sub_score_may_be_named_without_a_list(project):
+    source = """
+        import evalflow
+        @evalflow.metric(sub_scores="part")
+        def given(value):
+            return {"score": value, "part": 2}
+        """
+    project.write("plugin.py", source)
+    assert project.run_values([1], "thresholds={given.part: {min: 2}}").status == 0
+
+
 def test_an_installed_package_adds_a_metric(project, monkeypatch):
     project.write("site/acme.py", "def half(value): return value / 2")
     project.write("site/acme-1.dist-info/METADATA", "Name: acme\nVersion: 1")

@@ -144,9 +144,9 @@ def test_nothing_to_judge(project, metric):
     ],
 )
 def test_two_very_long_inputs_are_left_to_an_llm_judge(project, metric, first, second):
-    [row] = project.score(metric, [dict.fromkeys([first, second], PADDING * 400)])
+    [row] = project.score(metric, [dict.fromkeys([first, second], PADDING * 600)])
     assert row.status == "not_applicable"
-    assert f"{first} and {second} each have over 20,000 characters" in row.reason
+    assert f"{first} and {second} each have over 30,000 characters" in row.reason
 
 
 def test_a_policy_that_code_checks_needs_no_model(project):

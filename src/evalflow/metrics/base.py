@@ -2,12 +2,13 @@
 
 import inspect
 import unicodedata
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, create_model, field_validator
 
 from evalflow.inference import Checkpoint, Models
 from evalflow.metrics.context import ContextChunk
@@ -18,8 +19,8 @@ from evalflow.text import is_foreign
 
 Direction = Literal["higher", "lower", "neither"]
 
-# At this length, in characters, holding one input against another takes about a minute.
-_LONGEST_OF_BOTH = 20_000
+# Past this many characters in each, holding one input against another takes minutes.
+_LONGEST_OF_BOTH = 30_000
 
 
 class Request(BaseModel):
@@ -35,6 +36,12 @@ class Request(BaseModel):
     @classmethod
     def _nan_is_missing(cls, value: Any) -> Any:
         return None if is_missing(value) else value
+
+
+def request_of(fields: Mapping[str, Any]) -> type[Request]:
+    """Return a request with these fields, each given as its type and default."""
+    with warnings.catch_warnings(action="ignore"):  # Of a field named `schema` or `json`.
+        return create_model("Request", __base__=Request, **fields)
 
 
 class TextRequest(Request):
@@ -103,6 +110,18 @@ class Metric(Generic[R]):
             if not field.is_required()
         }
 
+    def check_declarations(self) -> None:
+        """Raise ValueError for a mistake in a plugin, which would otherwise show mid-run."""
+        request = getattr(self, "request", None)
+        if not (inspect.isclass(request) and issubclass(request, BaseModel)):
+            raise ValueError("request must be set to a subclass of evalflow.Request")
+        if self.direction not in get_args(Direction):
+            raise ValueError(
+                f"direction must be 'higher', 'lower' or 'neither', not {self.direction!r}"
+            )
+        if not self.range[0] < self.range[1]:
+            raise ValueError(f"range must be (lowest, highest), not {self.range!r}")
+
     def checkpoints_for(self, constants: Mapping[str, Any]) -> tuple[Checkpoint, ...]:
         """Return the models that a recipe with these constants needs."""
         return self.checkpoints
@@ -130,6 +149,11 @@ class ModelMetric(Metric[R], ABC):
     @abstractmethod
     def score(self, requests: Sequence[R], models: Models) -> Sequence[Result | NotApplicable]:
         """Return one result for each request, in order."""
+
+    def check_declarations(self) -> None:
+        super().check_declarations()
+        if not (isinstance(self.batch_size, int) and self.batch_size > 0):
+            raise ValueError(f"batch_size must be 1 or more, not {self.batch_size!r}")
 
     def decline(self, request: R) -> NotApplicable | None:
         """Say why `score` should not be given this request, if it should not."""

@@ -1,14 +1,13 @@
 """Metrics that a recipe defines with a rubric, and no code."""
 
 import json
-import warnings
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ValidationError, create_model
+from pydantic import AfterValidator, BeforeValidator, ValidationError
 
 from evalflow.digests import json_digest
 from evalflow.errors import InputError
-from evalflow.metrics.base import Direction, Metric, Request
+from evalflow.metrics.base import Direction, Metric, Request, request_of
 from evalflow.metrics.binding import BoundMetric, MetricSettings, rubric_path
 from evalflow.metrics.context import Context, ContextChunk
 from evalflow.metrics.lists import as_list
@@ -111,8 +110,7 @@ class RubricMetric(Metric[Request]):
         fields: dict[str, Any] = {
             name: (Context if name == "context" else Any, ...) for name in definition.inputs
         }
-        with warnings.catch_warnings(action="ignore"):  # Of an input named `schema` or `json`.
-            self.request = create_model("Request", __base__=Request, **fields)
+        self.request = request_of(fields)
         self.rubric = _Rubric(text, definition)
         self.reads = ("context",) if "context" in fields else ()
         self.range = definition.scale or (0, 100)

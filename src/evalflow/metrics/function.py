@@ -6,10 +6,9 @@ from numbers import Real
 from typing import Any, TypeVar, overload
 
 import numpy as np
-from pydantic import create_model
 
 from evalflow.errors import EvalflowError
-from evalflow.metrics.base import Direction, Metric, Request
+from evalflow.metrics.base import Direction, Metric, Request, request_of
 from evalflow.metrics.results import Labelled, NotApplicable, Result, Score, ScoreWithParts
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,14 +43,10 @@ def metric(
     With a `version`, its results are cached even if it reads files or calls services: change the
     version when they change. With `cache=False` it is called for every row of every run.
     """
-    if direction not in ("higher", "lower", "neither"):
-        raise ValueError(f"direction must be 'higher', 'lower' or 'neither', not {direction!r}")
-    if not range[0] < range[1]:
-        raise ValueError(f"range must be (lowest, highest), not {range!r}")
     declared: dict[str, object] = {
         "direction": direction,
         "range": range,
-        "sub_scores": tuple(sub_scores),
+        "sub_scores": (sub_scores,) if isinstance(sub_scores, str) else tuple(sub_scores),
         "cache": bool(cache),
     }
     if version is not None:
@@ -84,7 +79,7 @@ class FunctionMetric(Metric[Request]):
             for name, given in inspect.signature(function, eval_str=True).parameters.items()
             if given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
         }
-        self.request = create_model("Request", __base__=Request, **fields)
+        self.request = request_of(fields)
 
     def read(self, returned: Any) -> Result | NotApplicable:
         """Turn what the function returned into a result."""

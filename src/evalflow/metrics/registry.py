@@ -69,6 +69,7 @@ class Registry:
             found: Metric[Any] = (
                 definition() if _is_metric_class(definition) else FunctionMetric(definition)
             )
+            found.check_declarations()
         return found
 
 
