@@ -137,6 +137,23 @@ def test_a_sample_depends_on_its_seed_and_not_on_row_order(project):
     assert ten < sample(rows, "data.sample=20")
 
 
+def test_the_cells_of_a_long_file_stay_with_their_rows(project):
+    rows = [
+        {"id": n, "value": n % 100, "kept": n % 7 == 0 and not 200 < n < 600} for n in range(900)
+    ]
+    rows[0]["note"], rows[889]["note"] = "x" * 600_000, [1]
+    data = project.jsonl(rows)
+    run = project.run(
+        f"data={data}", "metrics=given", "data.filter.kept=true", "data.slices=[note]"
+    )
+    kept = [row for row in rows if row["kept"]]
+    assert run.scores.score.tolist() == [row["value"] for row in kept]
+    assert run.rows.row_id.tolist() == [str(row["id"]) for row in kept]
+    assert run.rows.note.dropna().map(json.loads).tolist() == [rows[0]["note"], [1]]
+    twice = project.run(f"data={project.jsonl([*rows, rows[700]])}", "metrics=given")
+    assert "line 901: the id '700' is also on line 701" in twice.err
+
+
 def test_derived_ids_follow_the_query_and_never_the_answer(project):
     def ids(*pairs):
         rows = [{"query": query, "response": response} for query, response in pairs]

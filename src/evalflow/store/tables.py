@@ -9,6 +9,7 @@ import pyarrow
 from numpy.typing import NDArray
 
 from evalflow.spool import Spool, in_lots
+from evalflow.store.layout import INPUT_PREFIX
 from evalflow.store.outcomes import STATUSES, Outcomes
 
 KEY = ["dataset", "row_id"]
@@ -89,11 +90,10 @@ def rows_table(parts: Iterable[StoredRows]) -> Iterator[pyarrow.Table]:
     measured = _MEASURES if is_measured else {}
     fields = [pyarrow.field(name, pyarrow.string()) for name in KEY]
     for name, is_json in holds_json.items():
-        clashes = name in (*KEY, GROUP, *measured) or name.startswith((LABEL_PREFIX, "input."))
+        clashes = name in (*KEY, GROUP, *measured) or name.startswith((LABEL_PREFIX, INPUT_PREFIX))
         metadata = {"encoding": "json"} if is_json else None
-        fields.append(
-            pyarrow.field(f"input.{name}" if clashes else name, pyarrow.string(), metadata=metadata)
-        )
+        stored = INPUT_PREFIX + name if clashes else name
+        fields.append(pyarrow.field(stored, pyarrow.string(), metadata=metadata))
     fields += [pyarrow.field(name, kind) for name, kind in measured.items()]
     fields += [pyarrow.field(LABEL_PREFIX + metric, pyarrow.float64()) for metric in labelled]
     fields += [pyarrow.field(GROUP, pyarrow.string())] * is_grouped

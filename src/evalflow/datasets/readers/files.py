@@ -14,7 +14,7 @@ from evalflow.datasets.readers.excel import read_excel
 from evalflow.datasets.readers.json_files import read_json, read_json_lines
 from evalflow.datasets.readers.parquet import read_parquet
 from evalflow.datasets.readers.source import Record, Source
-from evalflow.errors import InputError, suggest
+from evalflow.errors import InputError, no_file
 
 _READERS: dict[str, Callable[[Source], Iterator[Record]]] = {
     ".jsonl": read_json_lines,
@@ -46,9 +46,7 @@ def files_at(path: Path) -> list[Path]:
             return files
         if re.search(r"[*?]", pattern):
             raise InputError(f"no file matches {path}.")
-        beside = [other.name for other in path.parent.glob(f"*{glob.escape(path.suffix)}")]
-    hint = f" {suggest(path.name, beside[:50])}" if beside else ""
-    raise InputError(f"there is no file {path}.{hint}")
+        raise InputError(no_file(path))
 
 
 def digest_of(files: Sequence[Path]) -> str:
