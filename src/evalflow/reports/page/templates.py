@@ -3,11 +3,15 @@
 import hashlib
 from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from evalflow.analysis.words import count
@@ -23,6 +27,22 @@ def stream(template: str, /, **context: Any) -> Iterator[str]:
     return _environment().get_template(template).generate(context)
 
 
+class _Compiled(FileSystemBytecodeCache):
+    """Compiling takes longer than writing a small report, so Jinja keeps the code between runs.
+
+    Its folder is among the temporary files, and open to this user alone.
+    """
+
+    def __init__(self) -> None:
+        # Jinja notices an edited template, but not other options or another version of itself.
+        made_by = hashlib.sha256(Path(__file__).read_bytes() + version("jinja2").encode())
+        super().__init__(pattern=f"evalflow-{made_by.hexdigest()[:12]}-%s.cache")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -33,6 +53,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_printable,
     )
+    with suppress(OSError, RuntimeError):  # There is no such folder to be had.
+        environment.bytecode_cache = _Compiled()
     environment.globals.update(inline=_inline, digest=_digest, counted=count)
     environment.globals.update(charts=charts, spending=spending, wording=wording)
     return environment
