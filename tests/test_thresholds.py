@@ -96,7 +96,8 @@ def test_a_dataset_can_have_its_own_limit(project):
         ("harm.min_mean=0.85", "Write 85"),
         ("harm.min_pass_rate=90", "less than or equal to 1"),
         ("harm.max_quantile.median=5", "such as p10 or p95"),
-        ("harm=5", "should be a mapping"),
+        ("harm=5", "name the rule, as in min_mean: 5"),
+        ("harm={min:60,max:40}", "nothing could pass"),
         ("clarity.min=5", "not one of this run's metrics"),
     ],
 )

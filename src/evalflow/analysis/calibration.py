@@ -12,6 +12,7 @@ from evalflow.analysis.measures import calibration_error
 from evalflow.analysis.sample import MIDDLE, Sample
 from evalflow.analysis.settings import AnalyzerSettings
 from evalflow.analysis.values import AnalysisError
+from evalflow.analysis.words import rounded
 from evalflow.settings import Settings
 
 FEWEST_ROWS = 20
@@ -79,7 +80,7 @@ def fit_calibration(sample: Sample) -> Calibration:
     held_out = cross_val_predict(model, scores, labels, cv=folds)
     model.fit(scores, labels)
     points = {
-        _tidy(sample.on_scale(score)): _tidy(sample.on_scale(label))
+        float(rounded(sample.on_scale(score), 10)): float(rounded(sample.on_scale(label), 10))
         for score, label in zip(model.X_thresholds_, model.y_thresholds_, strict=True)
     }
     if len(set(points.values())) < 2:
@@ -149,9 +150,5 @@ def _short(sample: Sample, scores: Floats, cut: float) -> float:
     exact, values = sample.on_scale(cut), sample.scale[0] + sample.points(1) * scores
     below = values[scores < cut].max(initial=-np.inf)
     above = values[scores >= cut].min(initial=np.inf)
-    rounded = (float(f"{exact:.{digits}g}") for digits in range(2, 12))
-    return next((mark for mark in rounded if below < mark < above), exact)
-
-
-def _tidy(value: float) -> float:
-    return float(f"{value:.10g}")
+    marks = (float(rounded(exact, digits)) for digits in range(2, 12))
+    return next((mark for mark in marks if below < mark < above), exact)

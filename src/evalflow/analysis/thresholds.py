@@ -41,6 +41,13 @@ class Rules(Settings):
     max_pass_rate: Share | None = None
     min_coverage: Share | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        if isinstance(given, int | float):
+            raise ValueError(f"name the rule, as in min_mean: {given} or max_mean: {given}.")
+        return given
+
     @property
     def stated(self) -> dict[str, Any]:
         rules = {name: getattr(self, name) for name in Rules.model_fields}
@@ -76,6 +83,10 @@ class Rules(Settings):
             elif name.startswith("min") and limit and limit < 1 and high - low == 100:
                 # A floor copied from a tool that scores from 0 to 1 would pass almost anything.
                 yield f"{name} is {limit:g}, but scores run to {high:g}. Write {100 * limit:g}."
+        for kind in ("", "_mean", "_pass_rate"):
+            floor, ceiling = getattr(self, f"min{kind}"), getattr(self, f"max{kind}")
+            if floor is not None and ceiling is not None and floor > ceiling:
+                yield f"min{kind} is {floor:g} and max{kind} is {ceiling:g}, so nothing could pass."
         if self.is_rated and self.marks(empty) == (None, None):
             yield "a pass rate needs a mark for each row. Add min or max."
 

@@ -8,7 +8,7 @@ from evalflow.analysis.aggregates import Aggregate
 from evalflow.analysis.slices import Slice
 from evalflow.analysis.summary import BaselineRecord
 from evalflow.analysis.thresholds import Gate
-from evalflow.analysis.words import BLANK
+from evalflow.analysis.words import BLANK, rounded
 
 ABSENT = "-"
 HEADINGS = ("mean", "95% interval", "coverage", "pass rate", "verdict")
@@ -42,7 +42,8 @@ def number(value: float | None, scale: tuple[float, float] | None, sign: str = "
 def score(value: float | None, result: MetricSummary, sign: str = "") -> str:
     """Out of 100 a trace is as good as nothing; on a scale such as carbon's it is the usual."""
     scale = result.distribution.scale if result.distribution else None
-    return number(value and round(value, 1) if scale == (0, 100) else value, scale, sign)
+    shown = value and round(value, 1) if scale == (0, 100) else value
+    return number(shown, scale, sign if shown else "")
 
 
 def share(value: float | None) -> str:
@@ -85,13 +86,14 @@ def change_figures(result: MetricSummary) -> list[str]:
     """Return the cells under `CHANGE_HEADINGS` for a metric that has a `regression`."""
     found = result.regression
     assert found
+    allowed = found.tolerance
     return [
         f"{found.paired}/{result.rows}",
         score(found.baseline_mean, result),
         score(found.mean, result),
         score(found.difference, result, "+"),
         " to ".join(score(end, result, "+") for end in found.interval or []) or ABSENT,
-        score(found.tolerance, result),
+        rounded(allowed) if allowed and allowed < 1 else score(allowed, result),
         found.status,
     ]
 

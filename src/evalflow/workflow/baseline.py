@@ -20,7 +20,7 @@ from evalflow.tracking.download import find_run
 from evalflow.tracking.settings import TrackingSettings
 from evalflow.workflow.baseline_file import Baseline, Origin, read_baseline
 from evalflow.workflow.contenders import contender
-from evalflow.workflow.finished import is_run_id, open_run
+from evalflow.workflow.finished import is_run_id, open_run, read_sweep
 from evalflow.workflow.plan import Plan
 from evalflow.workflow.provenance import metric_record
 
@@ -61,7 +61,7 @@ def _open(named: str, tracking: TrackingSettings) -> tuple[str, Baseline]:
     """Return it with the path or MLflow id under which it was found."""
     path = Path(named)
     shown = str(RunFolder(path).shown)
-    if path.is_absolute() and path.exists():
+    if (path.is_absolute() and path.exists()) or read_sweep(path):
         return shown, baseline_of_run(shown, None) if path.is_dir() else read_baseline(Path(shown))
     if path.suffix == ".json" or path.is_absolute():
         raise InputError(f"there is no file or finished run at {shown}.")

@@ -14,6 +14,7 @@ from evalflow.errors import InputError
 from evalflow.metrics import Registry
 from evalflow.privacy import MASK
 from evalflow.recipe import Exists, Job, with_paths
+from evalflow.settings import dotted, leaves
 from evalflow.store import GROUP, KEY, RUNS, RunFolder, save_rows
 from evalflow.store.layout import Layout, data_name
 from evalflow.targets.loading import load_function
@@ -39,11 +40,10 @@ def restore(folder: RunFolder, summary: Summary, job: Job) -> Restored:
     config, restored = job.config, Restored(folder, summary, job)
     for key in _GATES:
         config.pop(key, None)
-    if summary.masked and (masked := list(_masked_keys(config))):
-        raise InputError(*(
-            f"{key}: this copy has it masked. Give it, {key}=VALUE, or name the run's own folder."
-            for key in masked
-        ))  # fmt: skip
+    masked = [dotted(at) for at, value in leaves(config) if MASK in str(value)]
+    if summary.masked and masked:
+        said = "{0}: this copy has it masked. Give it, {0}=VALUE, or name the run's own folder."
+        raise InputError(*map(said.format, masked))
     recorded = summary.provenance.datasets
     datasets = {name: e for name, e in config["datasets"].items() if isinstance(e, dict)}
     given = {n for n, e in datasets.items() if n not in recorded or e["path"] != recorded[n].path}
@@ -55,14 +55,6 @@ def restore(folder: RunFolder, summary: Summary, job: Job) -> Restored:
         if name not in given:
             _restore_dataset(restored, name)
     return restored
-
-
-def _masked_keys(value: Any, at: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _masked_keys(inner, f"{at}.{key}".removeprefix("."))
-    elif MASK in str(value):
-        yield at
 
 
 def _followed(folder: RunFolder, notes: list[str], path: str, exists: Exists) -> str:
