@@ -1,13 +1,10 @@
 """`evalflow reproduce`"""
 
-from pathlib import Path
-
 from evalflow.cli.status import BROKE, GATE_FAILED, PASSED, guarded
 from evalflow.errors import InputError
 from evalflow.reports import print_estimate, print_note
 from evalflow.reports.reproduction import print_reproduction
 from evalflow.workflow import estimate, execute_blocking, make_plan, open_run
-from evalflow.workflow.finished import read_sweep
 from evalflow.workflow.reproducing import judge_reproduction, recorded_job
 from evalflow.workflow.restoring import restore
 
@@ -17,8 +14,6 @@ def command(
 ) -> int:
     if tolerance is not None and not tolerance >= 0:
         raise InputError("--tolerance: it should be 0 or more.")
-    if read_sweep(Path(run)):
-        raise InputError(f"{run} is a sweep. Name the folder of a job; its sweep.json lists them.")
     secrets: list[str] = []
 
     def work() -> int:

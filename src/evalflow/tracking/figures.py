@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from evalflow.analysis import STATISTICS, Account, MetricSummary, Summary
+from evalflow.settings import dotted, leaves
 from evalflow.targets import ACCOUNT
 
 # Params are what changes a score, unlike timeouts, limits and gates. The rest is in recipe.yaml.
@@ -97,15 +98,14 @@ def _matches(key: str, patterns: Collection[str]) -> bool:
     return any(fnmatchcase(key, pattern) for pattern in patterns)
 
 
-def _flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+def _flat(recipe: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Yield dotted keys, leaving out what is unset."""
-    if isinstance(value, Mapping):
-        for name, inner in value.items():
-            yield from _flat(inner, f"{key}.{name}" if key else name)
-    elif isinstance(value, list) and value and all(isinstance(item, str) for item in value):
-        yield key, ", ".join(value)
-    elif value not in (None, []):
-        yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    for at, value in leaves(recipe):
+        if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+            value = ", ".join(value)
+        if value not in (None, []):
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield dotted(at), text
 
 
 def tags(summary: Summary) -> Iterator[tuple[str, str]]:

@@ -22,6 +22,8 @@ _RECORD = (RunFolder.SUMMARY, RunFolder.SCORES, RunFolder.ROWS)
 
 @contextmanager
 def open_run(run: str, uri: str | None = None) -> Iterator[tuple[RunFolder, Summary]]:
+    if Path(run, SWEEP_FILE).is_file():
+        raise InputError(f"{run} is a sweep. Name the folder of a job; its sweep.json lists them.")
     if Path(run).is_dir():
         yield (folder := RunFolder(Path(run))), read_summary(folder)
     elif is_run_id(run):
