@@ -24,7 +24,6 @@ from evalflow.analysis.summary import (
     Provenance,
     ScoreSummary,
     Summary,
-    Verdict,
 )
 from evalflow.analysis.sweep import SWEEP_FILE, JobStatus, SweepJob, SweepRecord, SweepSummary
 from evalflow.analysis.thresholds import Rules, Threshold, flatten_sub_scores
@@ -71,7 +70,6 @@ __all__ = [
     "SweepSummary",
     "TargetSummary",
     "Threshold",
-    "Verdict",
     "bin_numbers",
     "calibration_curve",
     "correct_mean",

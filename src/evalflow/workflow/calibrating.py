@@ -7,7 +7,7 @@ from pathlib import Path
 from evalflow.analysis import AnalysisError, MetricSummary, Sample, Summary, fit_calibration
 from evalflow.errors import InputError, suggest
 from evalflow.store import KEY, LABEL_PREFIX, RunFolder
-from evalflow.workflow.calibrated import RAW_SCORE, CalibrationFile
+from evalflow.workflow.calibration_file import RAW_SCORE, CalibrationFile
 from evalflow.workflow.kept_files import write_file
 
 CALIBRATIONS = Path("calibrations")

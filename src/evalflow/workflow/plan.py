@@ -16,7 +16,7 @@ from evalflow.recipe import Recipe
 from evalflow.redaction import secrets_in
 from evalflow.targets import ACCOUNT, Target
 from evalflow.transport import Connections
-from evalflow.workflow.sweep import Sweep
+from evalflow.workflow.shared import Sweep
 
 # A change in these cannot mend a wrong key, model or address.
 _BESIDE_THE_POINT = ("prompt", "system", "repeats", "version")

@@ -12,12 +12,12 @@ from evalflow.store import RunFolder
 from evalflow.targets import make_target
 from evalflow.transport import ChatSettings, Connections
 from evalflow.workflow.baseline import attach_baseline
-from evalflow.workflow.calibrated import attach_calibrations
+from evalflow.workflow.calibration_file import attach_calibrations
 from evalflow.workflow.gates import slice_problems, threshold_problems
 from evalflow.workflow.judging import assign_judges
 from evalflow.workflow.labels import label_problems, unchecked_notes
 from evalflow.workflow.plan import Plan, collected
-from evalflow.workflow.sweep import Sweep
+from evalflow.workflow.shared import Sweep
 from evalflow.workflow.tasks import add_tasks
 
 

@@ -12,7 +12,7 @@ from evalflow.patience import on_own_loop
 from evalflow.reports import print_note, show_progress, write_reports
 from evalflow.store import RunFolder
 from evalflow.threads import seen_through
-from evalflow.workflow.calibrated import apply_calibrations
+from evalflow.workflow.calibration_file import apply_calibrations
 from evalflow.workflow.plan import Plan
 from evalflow.workflow.publishing import Publisher
 from evalflow.workflow.record import save_scores

@@ -21,7 +21,7 @@ from evalflow.threads import in_background
 from evalflow.workflow.finished import read_summary
 from evalflow.workflow.planning import make_plan
 from evalflow.workflow.run import Run, execute_blocking
-from evalflow.workflow.sweep import Sweep
+from evalflow.workflow.shared import Sweep
 from evalflow.workflow.sweeps.checks import SweepPlan
 from evalflow.workflow.sweeps.folder import SweepFolder
 from evalflow.workflow.sweeps.out import reopen

@@ -18,8 +18,8 @@ from evalflow.store import RunFolder
 from evalflow.workflow.comparing import leaderboard
 from evalflow.workflow.planning import make_plan
 from evalflow.workflow.publishing import publish_sweep
+from evalflow.workflow.shared import Sweep
 from evalflow.workflow.spending import estimate
-from evalflow.workflow.sweep import Sweep
 from evalflow.workflow.sweeps.checks import SweepPlan, plan_sweep
 from evalflow.workflow.sweeps.folder import SweepFolder
 from evalflow.workflow.sweeps.jobs import UNDER_WAY, Jobs, enlist
