@@ -74,16 +74,27 @@ class Archive:
         self.holds_any |= bool(found)
         return found
 
-    def keep(self, entries: Sequence[Entry], shareable: bool, at_once: bool = False) -> None:
+    def keep(self, entries: Sequence[Entry], shareable: bool) -> None:
         """Save results, now or very soon. Work that could be saved nowhere stops the run."""
         for entry in entries:
             self._unsaved[entry.key] = entry, shareable
             self._characters += len(entry.value)
         wait = self._due - time.monotonic()
-        if at_once or wait <= 0 or self._characters > _MOST_CHARACTERS_UNSAVED:
+        if wait <= 0 or self._characters > _MOST_CHARACTERS_UNSAVED:
             self.flush()
         elif not self._timer:
             self._timer = asyncio.get_running_loop().call_later(wait, self.flush)
+        self._check(shareable)
+
+    async def save(self, entry: Entry, shareable: bool) -> None:
+        """As `keep`, but it is saved on return. Those that arrive together share a commit."""
+        self._unsaved[entry.key] = entry, shareable
+        await asyncio.sleep(0)
+        if entry.key in self._unsaved:
+            self.flush()
+        self._check(shareable)
+
+    def _check(self, shareable: bool) -> None:
         if self.own.fault and not (shareable and self._shared and not self._shared.fault):
             raise RunStopped(
                 f"results cannot be saved in {self.own.path}: {self.own.fault}. {self.own.remedy}."

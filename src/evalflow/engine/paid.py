@@ -78,7 +78,7 @@ class Paid:
             with one_result():
                 result = await call()
             entry = Entry(key, purchase.name, account, purchase.kind.dump_json(result).decode())
-            self.archive.keep([entry], purchase.shareable, at_once=True)
+            await self.archive.save(entry, purchase.shareable)
         except RunStopped as stop:
             self._stop = self._stop or stop
             raise
