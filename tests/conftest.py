@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -15,10 +16,17 @@ import yaml
 from server import Server
 
 from evalflow.cli import main
+from evalflow.inference.session import Session
 
 # Tests press Ctrl-C, which a job that a script put in the background would ignore.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Some tests import MLflow or start its server themselves.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# Each process of tests has a core, so more threads would only spin.
+os.environ["OMP_NUM_THREADS"], Session.threads = "1", 1
+gc.set_threshold(50_000)  # As the program does when the process is its own.
 
+PROGRAM = [sys.executable, "-m", "evalflow"]
 # Model-free metrics, so that most tests run the whole command in milliseconds.
 PLUGIN = '''
 import evalflow
@@ -110,8 +118,20 @@ class Project:
         return list(scores.itertuples())
 
     def process(self, *words, **options):
-        command = [sys.executable, "-m", "evalflow", *words]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+        return subprocess.run([*PROGRAM, *words], capture_output=True, encoding="utf-8", **options)
+
+    def start(self, *words, **options):
+        """Return a process that is under way, with all that it prints in its `stdout`."""
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+        return subprocess.Popen([*PROGRAM, *words], **output, **options)
+
+
+# The files with the longest tests go first, so that the processes end together.
+LONGEST = ["tracking", "ray", "sweeps", "resuming", "report", "install", "walkthrough"]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST)
 
 
 @pytest.fixture
@@ -136,5 +156,4 @@ def project(tmp_path, tmp_path_factory, monkeypatch, capsys, no_keys):
     monkeypatch.setenv("EVALFLOW_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     for name in ("MLFLOW_TRACKING_URI", "EVALFLOW_MODELS_DIR", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")  # Some tests import MLflow themselves.
     return Project(capsys)
