@@ -4,7 +4,6 @@ Tests both import this file and name it as a plugin, hence PYTEST_DONT_REWRITE.
 """
 
 import re
-import signal
 from collections import Counter
 
 import pytest
@@ -65,14 +64,6 @@ class Quiz:
 
 def once_each(numbers, callers=("target", "judge")):
     return Counter((who, number) for who in callers for number in numbers)
-
-
-@pytest.fixture
-def interruptible():
-    """A test process that was started in the background ignores Ctrl-C, as do its children."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

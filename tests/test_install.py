@@ -9,16 +9,7 @@ CHECKOUT = Path(__file__).parents[1]
 
 
 def test_the_example_runs_from_a_wheel_in_an_empty_folder(project):
-    build = [
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "-t",
-        "wheel",
-        "-d",
-        Path("dist").absolute(),
-    ]
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd() / "dist"]
     subprocess.run(build, cwd=CHECKOUT, check=True, capture_output=True)
     site = Path("site").absolute()
     zipfile.ZipFile(next(Path("dist").glob("*.whl"))).extractall(site)

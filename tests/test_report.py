@@ -196,7 +196,6 @@ def test_past_a_limit_the_worst_rows_are_kept(project, monkeypatch, limit, size)
     assert re.findall(r"<(\d+)>\.", held) == ["5", "20", "10"]
 
 
-@pytest.mark.slow
 def test_a_hundred_thousand_rows(project, visit):
     project.write("plugin.py", "def given(value, response):\n return float(value)")
     lines = (f"r{n},{n * 7919 % 100_003 / 1001},answer number {n}." for n in range(100_003))

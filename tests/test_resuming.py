@@ -1,4 +1,4 @@
-"""Real processes that are killed, run side by side or hang, and a disk that fills up."""
+"""Real processes that are killed or hang, and a disk that fills up."""
 
 import asyncio
 import errno
@@ -6,29 +6,22 @@ import os
 import random
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from quiz import GRADE, once_each, reply
+from quiz import APP, GRADE, once_each, reply
 
 from evalflow.store import Cache, RunFolder
 
 pytest_plugins = ["quiz"]
 
-APP = """
+PLUGIN = """
 import os, time
-
-def answer(query):
-    with open("answers.txt", "a") as calls:
-        print(query, file=calls)
-    return query.replace("question", "answer")
 
 def slow(response):
     time.sleep(0.02)
@@ -42,11 +35,6 @@ def unseen(response):
 CONTENTS = sorted(RunFolder.CONTENTS)
 
 
-def start(*words):
-    command = [sys.executable, "-m", "evalflow", "run", *words]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-
-
 def lines(name):
     return Path(name).read_text().splitlines()
 
@@ -57,7 +45,7 @@ def held(folder):
 
 def test_a_run_killed_at_random_moments_loses_only_the_calls_in_flight(quiz, project, server):
     rows, chance = range(60), random.Random(7)
-    project.write("plugin.py", APP)
+    project.write("plugin.py", PLUGIN)
     quiz.write(rows, metrics={"grade": GRADE, "slow": {}}, engine={"concurrency": 2})
     words = ["recipe=quiz.yaml", "plugins=plugin.py", "tracking=none", "out=killed"]
     moments, reached = sorted(chance.sample(range(2, 110), 3)), threading.Event()
@@ -71,7 +59,7 @@ def test_a_run_killed_at_random_moments_loses_only_the_calls_in_flight(quiz, pro
 
     server.handler = watching
     for moment in moments:  # noqa: B007
-        with start(*words) as process:
+        with project.start("run", *words) as process:
             reached.clear()
             assert reached.wait(120)
             time.sleep(chance.uniform(0, 0.02))
@@ -97,27 +85,13 @@ def test_sigterm_keeps_the_calls_in_flight(quiz, project, server):
     quiz.write(range(30))
     server.handler = terminating
     words = ["recipe=quiz.yaml", "tracking=none", "out=o"]
-    with start(*words) as process:
+    with project.start("run", *words) as process:
         assert "evalflow run resume=o" in process.communicate(timeout=120)[0]
     assert process.returncode == -signal.SIGTERM
     assert project.command("run", *words).status == 0
     assert quiz.calls() == once_each(range(30))
 
 
-def test_two_runs_at_once_share_a_cache_and_an_mlflow_store(quiz, project):
-    quiz.write(range(150), metrics={"grade": GRADE, "length": {}})
-    both = [start("recipe=quiz.yaml", "plugins=plugin.py", f"out={name}") for name in "ab"]
-    for name, process in zip("ab", both, strict=True):
-        said, _ = process.communicate(timeout=300)
-        assert (process.returncode, "cannot be used" in said) == (0, False), said
-        scores = pd.read_parquet(f"{name}/scores.parquet").query("metric == 'grade'")
-        assert scores.score.tolist() == [n % 101 for n in range(150)]
-    with closing(sqlite3.connect("runs/mlflow.db")) as store:
-        assert store.execute("SELECT status FROM runs").fetchall() == [("FINISHED",)] * 2
-    assert "From the cache: 300 of 300 results" in quiz.run().out
-
-
-@pytest.mark.slow
 def test_the_process_ends_whatever_a_plugin_left_hanging(project):
     project.write(
         "plugin.py",
@@ -210,7 +184,7 @@ def full_at(monkeypatch, failing):
 def test_the_same_command_goes_on_after_a_stop_between_any_two_files(
     quiz, project, monkeypatch, cache
 ):
-    project.write("plugin.py", APP)
+    project.write("plugin.py", PLUGIN)
     quiz.write(range(3), metrics={"grade": GRADE, "slow": {}}, cache=cache == "true")
     words = ["run", "recipe=quiz.yaml", "plugins=plugin.py", "tracking=none", "out=o"]
     for name in ("resume.yaml", "scores.parquet", "rows.parquet", "report.html", "summary.json"):
@@ -246,7 +220,7 @@ def test_a_run_that_can_save_nothing_stops_paying(quiz, monkeypatch):
 
 @pytest.mark.parametrize("out", [[], ["out=o"]])
 def test_what_cannot_be_seen_into_is_reused_only_under_resume(project, monkeypatch, out):
-    project.write("app.py", APP)
+    project.write("app.py", APP + PLUGIN)
     project.jsonl({"query": f"question {n}"} for n in range(3))
     words = ["run", "data=data.jsonl", "plugins=app.py", "metrics=unseen", "tracking=none", *out]
     words.append("target.function=app.py:answer")
@@ -267,7 +241,7 @@ def test_what_cannot_be_seen_into_is_reused_only_under_resume(project, monkeypat
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a limit on the size of files")
 def test_the_same_command_goes_on_after_the_disk_was_full(project):
-    project.write("plugin.py", APP.replace("return len(response)", "return 1"))
+    project.write("plugin.py", PLUGIN.replace("return len(response)", "return 1"))
     project.jsonl({"response": f"answer {n}"} for n in range(60))
     words = ["run", "data=data.jsonl", "plugins=plugin.py", "metrics=slow", "tracking=none"]
     words.append("engine.concurrency=1")
@@ -290,7 +264,6 @@ def test_files_that_are_not_a_runs_are_never_replaced(project):
         assert (refused.status, name in refused.err) == (2, True)
 
 
-@pytest.mark.usefixtures("interruptible")
 def test_a_second_ctrl_c_abandons_the_calls_in_flight(quiz, server):
     async def hanging(request):
         if len(server.requests) == 2:

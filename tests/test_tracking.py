@@ -15,30 +15,30 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
+from quiz import GRADE
 
 pytest_plugins = ["quiz"]
 
 
-def logged(uri):
+def logged(uri=None):
+    """Return a client and the runs that it finds, by default in the project's own store."""
     from mlflow import MlflowClient
 
-    client = MlflowClient(uri)
+    client = MlflowClient(uri or f"sqlite:///{Path('runs/mlflow.db').absolute()}")
     return client, client.search_runs([client.get_experiment_by_name("evalflow").experiment_id])
 
 
-def local_store():
-    return f"sqlite:///{Path('runs/mlflow.db').absolute()}"
-
-
 @contextmanager
-def running(*command):
+def running(*command, **options):
     """Start a server and yield it with the first address that it prints."""
     with subprocess.Popen(
         [sys.executable, "-m", *command],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        **options,
     ) as server:
         try:
             lines = (
@@ -94,7 +94,7 @@ def test_a_run_reaches_mlflow_whole_and_the_ui_serves_it(project):
     run = project.run_values(
         [10, 30, "skip"], "thresholds.harm.max_mean=15", metric="harm", tracked=True
     )
-    client, [found] = logged(local_store())
+    client, [found] = logged()
     assert found.info.run_id in run.out
     assert found.info.status == "FINISHED"
     assert found.data.metrics["harm/mean"] == 20
@@ -129,7 +129,7 @@ def test_spending_and_latency_reach_mlflow_under_names_that_hold_no_model(quiz, 
     project.write("prompt.txt", "{query}")
     quiz.write([1, 2], target=quiz.endpoint("pupil", prompt="prompt.txt"))
     run = quiz.run("judge.price=null", tracked=True)
-    _, [found] = logged(local_store())
+    _, [found] = logged()
     metrics, params, tags = found.data.metrics, found.data.params, found.data.tags
     assert metrics["target/cost"] == metrics["spent/target/cost"] == pytest.approx(0.06)
     assert metrics["target/latency_p95"] == run.summary["target"]["latency"]["p95"]
@@ -141,36 +141,46 @@ def test_spending_and_latency_reach_mlflow_under_names_that_hold_no_model(quiz, 
     assert params["target.prompt_sha256"] == hashlib.sha256(b"{query}").hexdigest()
 
 
-@pytest.fixture
-def gateway(project, monkeypatch):
-    """A real `mlflow server`, behind a gateway that can be made to fail."""
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_JITTER", "0")
+@pytest.fixture(scope="module")
+def mlflow_server(tmp_path_factory):
     options = f"--port {unused_port()} --workers 1 --backend-store-uri sqlite:///s.db".split()
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+    place = {"cwd": tmp_path_factory.mktemp("mlflow"), "env": os.environ | quiet}
+    with running("mlflow", "server", *options, **place) as (server, address):
+        threading.Thread(target=server.stdout.read, daemon=True).start()  # Or its log would block.
+        yield address
+
+
+@pytest.fixture
+def gateway(project, mlflow_server, monkeypatch, request):
+    """A real `mlflow server`, behind a gateway that can be made to fail."""
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_JITTER", "0")
     with (
-        running("mlflow", "server", *options) as (_, address),
         ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as front,
-        httpx.Client(base_url=address, trust_env=False, timeout=60) as front.mlflow,
+        httpx.Client(base_url=mlflow_server, trust_env=False, timeout=60) as front.mlflow,
     ):
-        front.address, front.paths, front.fault = address, [], lambda path: None
+        front.address, front.paths, front.fault = mlflow_server, [], lambda path: None
         front.tokens, front.hung_up = set(), threading.Event()
         monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "let-me-in")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{front.server_port}")
         threading.Thread(target=front.serve_forever, args=[0.05], daemon=True).start()
         yield front
         front.shutdown()
+    client, [found, *_] = logged(mlflow_server)
+    client.rename_experiment(found.info.experiment_id, request.node.name)  # Out of the next's way.
 
 
-@pytest.mark.slow
-def test_a_server_that_fails_in_any_way_gets_each_run_once_later(project, gateway):
+def statuses(gateway):
+    return sorted(run.info.status for run in logged(gateway.address)[1])
+
+
+def test_a_server_gets_a_run_whole_and_once_though_a_reply_is_lost_or_slow(project, gateway):
     project.jsonl([{"value": 1}], "a.jsonl")
     project.jsonl([{"value": 2}], "b.jsonl")
-    fates = {"/api/2.0/mlflow/runs/create": "lose the reply"}
-    gateway.fault = lambda path: fates.pop(path, None)
-    run = project.run(
-        "data=[a.jsonl,b.jsonl]", "metrics=given", "tracking.tags.team=x", tracked=True
-    )
+    fates = {"create": "lose the reply"}
+    gateway.fault = lambda path: fates.pop(path.removeprefix("/api/2.0/mlflow/runs/"), None)
+    words = ["data=[a.jsonl,b.jsonl]", "metrics=given", "tracking.tags.team=x"]
+    run = project.run(*words, tracked=True)
     assert "MLflow: run" in run.out, run.err
     client, [found] = logged(gateway.address)
     assert (fates, gateway.tokens) == ({}, {"Bearer let-me-in"})
@@ -179,6 +189,13 @@ def test_a_server_that_fails_in_any_way_gets_each_run_once_later(project, gatewa
     assert len(client.list_artifacts(found.info.run_id, "plots")) == 2
     assert [row["dataset/row_id"][:2] for row in table(client, found)] == ["a/", "b/"]
 
+    fates["log-batch"] = "slow"
+    assert "MLflow: run" in project.run(*words, "tracking.timeout=1", tracked=True).out
+    assert (fates, statuses(gateway)) == ({}, ["FINISHED"] * 2)
+    assert not Path("runs").exists()
+
+
+def test_a_server_that_fails_at_any_step_gets_each_run_once_later(project, gateway):
     for fate, at, said in [
         ("500", "experiments", "it answered with status 500."),
         ("drop", "scores.parquet", "it closed the connection."),
@@ -188,53 +205,63 @@ def test_a_server_that_fails_in_any_way_gets_each_run_once_later(project, gatewa
         run = project.run_values([1], "thresholds.given.min=2", tracked=True)
         assert run.status == 1
         assert f"{said}\nTo log it later: evalflow upload {run.folder}\n" in run.err
-    assert project.command("upload", "out1").status == 3
+    assert project.command("upload", "out0").status == 3
 
-    gateway.paths.clear()
+    gateway.fault = lambda path: None
+    folders = ["out0", "out1", "out2"]
+    assert project.command("upload", *folders).out.endswith("3 uploaded.\n")
+    assert project.command("upload", *folders).out.endswith("3 already there.\n")
+    assert statuses(gateway) == ["FINISHED"] * 3
+    client, found = logged(gateway.address)
+    assert all(client.list_artifacts(run.info.run_id) for run in found)
+
+
+def test_a_server_that_hangs_holds_a_sweep_up_twice_and_gets_it_later(project, gateway):
     gateway.fault = lambda path: "hang"
-    sweep = project.run_values(
-        [1], "-m", "max_error_rate=0,0.5,1", "tracking.timeout=1", tracked=True
-    )
+    words = ["-m", "max_error_rate=0,0.5,1", "tracking.timeout=1"]
+    sweep = project.run_values([1], *words, tracked=True)
     assert sweep.status == 0
-    assert (
-        "no answer in 1 s (see tracking.timeout).\nTo log it later: evalflow upload out4\n"
-        in sweep.err
-    )
+    said = "no answer in 1 s (see tracking.timeout).\nTo log it later: evalflow upload out0\n"
+    assert said in sweep.err
     assert len(gateway.paths) == 2  # For the first job, and at the end.
 
-    fates = {"/api/2.0/mlflow/runs/log-batch": "slow"}
-    gateway.fault = lambda path: fates.pop(path, None)
-    assert "MLflow: run" in project.run_values([1], "tracking.timeout=1", tracked=True).out
-    folders = [f"out{number}" for number in range(5)]
-    assert project.command("upload", *folders).out.endswith("4 uploaded, 1 already there.\n")
-    assert project.command("upload", *folders).out.endswith("5 already there.\n")
-    _, found = logged(gateway.address)
-    assert [run.info.status for run in found] == ["FINISHED"] * 9
-    assert all(client.list_artifacts(run.info.run_id) for run in found)
-    assert not Path("runs").exists()
+    gateway.fault = lambda path: None
+    assert project.command("upload", "out0").out.startswith("out0: uploaded")
+    assert statuses(gateway) == ["FINISHED"] * 4
 
-    # Killed in the middle of a sweep's second upload.
+
+def test_a_sweep_killed_in_its_second_upload_leaves_nothing_running(project, gateway):
     def kill(path):
         if "rows.parquet" in path and sum("rows.parquet" in seen for seen in gateway.paths) == 2:
             doomed.kill()
             return "hang"
         return None
 
-    gateway.paths.clear()
     gateway.fault = kill
-    gateway.hung_up.clear()
-    words = ["data=a.jsonl", "plugins=plugin.py", "metrics=given", "max_error_rate=0,0.5,1"]
-    doomed = subprocess.Popen([sys.executable, "-m", "evalflow", "run", "-m", *words])
-    doomed.wait()
+    words = [f"data={project.jsonl([{'value': 1}])}", "plugins=plugin.py", "metrics=given"]
+    words.append("max_error_rate=0,0.5,1")
+    with project.start("run", "-m", *words) as doomed:
+        doomed.communicate(timeout=120)
     assert gateway.hung_up.wait(30)  # MLflow's process went with it.
     _, found = logged(gateway.address)
     assert sum(run.info.run_name.startswith("Unfinished: ") for run in found) == 2
-    statuses = sorted(run.info.status for run in found)
-    assert statuses == ["FINISHED"] * 10 + ["KILLED"] * 2
+    assert statuses(gateway) == ["FINISHED", "KILLED", "KILLED"]
     gateway.fault = lambda path: None
     assert project.command("upload").status == 0
-    statuses = sorted(run.info.status for run in logged(gateway.address)[1])
-    assert statuses == ["FINISHED"] * 11 + ["KILLED"]
+    assert statuses(gateway) == ["FINISHED", "FINISHED", "KILLED"]
+
+
+def test_a_sweep_makes_one_family_on_a_server(project, gateway):
+    sweep = project.run_values([1], "-m", "max_error_rate=0,1", tracked=True)
+    client, found = logged(gateway.address)
+    [parent] = [run.info.run_id for run in found if "mlflow.parentRunId" not in run.data.tags]
+    assert parent in sweep.out
+    assert {run.info.run_name for run in found if parent in run.data.tags.values()} == {
+        "max_error_rate=0",
+        "max_error_rate=1",
+    }
+    assert statuses(gateway) == ["FINISHED"] * 3
+    assert "leaderboard.html" in {file.path for file in client.list_artifacts(parent)}
 
 
 def test_a_locked_or_damaged_file_costs_nothing(project):
@@ -252,7 +279,7 @@ def test_a_locked_or_damaged_file_costs_nothing(project):
     project.command(*words, "tracking=none")
 
     assert project.command("upload").out.endswith("2 uploaded, 1 already there, 1 untracked.\n")
-    client, found = logged(local_store())
+    client, found = logged()
     client.delete_run(found[0].info.run_id)
     assert project.command("upload").out == "3 already there, 1 untracked.\n"
     client.delete_tag(found[1].info.run_id, "evalflow.id")  # As the first version logged it.
@@ -275,7 +302,7 @@ def test_a_sweep_is_a_parent_whose_children_line_up(project):
     project.jsonl(rows[::-1], "two/data.jsonl")
     words = ["metrics=scaled", "data.slices=[kind]", "metrics.scaled.factor=1,2"]
     sweep = project.run("-m", "data=one/data.jsonl,two/data.jsonl", *words, tracked=True)
-    client, found = logged(local_store())
+    client, found = logged()
     [parent] = [run for run in found if "mlflow.parentRunId" not in run.data.tags]
     jobs = [run for run in reversed(found) if run is not parent]
     assert parent.info.run_id in sweep.out
@@ -311,8 +338,7 @@ def test_a_dead_server_costs_no_score_and_no_secret_is_kept(project):
     assert "metrics.keyed.api_key" in project.run(f"recipe={run.folder}/recipe.yaml").err
 
 
-@pytest.mark.slow
-def test_runs_that_start_together_share_a_new_store_with_telemetry_off(project):
+def test_runs_that_start_together_share_a_cache_and_a_new_store_with_telemetry_off(quiz, project):
     # Python runs this as it starts, in MLflow's process too.
     project.write(
         "hook/sitecustomize.py",
@@ -323,31 +349,34 @@ def test_runs_that_start_together_share_a_new_store_with_telemetry_off(project):
                 print(os.environ["MLFLOW_DISABLE_TELEMETRY"], file=seen)
         """,
     )
-    data = project.jsonl([{"value": 1}])
-    command = [sys.executable, "-m", "evalflow", "run", f"data={data}", "plugins=plugin.py"]
     # DO_NOT_TRACK keeps a failure of this test from sending anything.
     changes = {"MLFLOW_DISABLE_TELEMETRY": "false", "DO_NOT_TRACK": "true", "PYTHONPATH": "hook"}
-    runs = [subprocess.Popen([*command, "metrics=given"], env=os.environ | changes) for _ in "ab"]
-    assert [run.wait() for run in runs] == [0, 0]
-    assert [run.data.metrics["given/mean"] for run in logged(local_store())[1]] == [1, 1]
+    quiz.write(range(150), metrics={"grade": GRADE, "length": {}})
+    words = ["run", "recipe=quiz.yaml", "plugins=plugin.py"]
+    both = [project.start(*words, f"out={name}", env=os.environ | changes) for name in "ab"]
+    for name, process in zip("ab", both, strict=True):
+        said, _ = process.communicate(timeout=300)
+        assert (process.returncode, "cannot be used" in said) == (0, False), said
+        scores = pd.read_parquet(f"{name}/scores.parquet").query("metric == 'grade'")
+        assert scores.score.tolist() == [n % 101 for n in range(150)]
+    assert [run.info.status for run in logged()[1]] == ["FINISHED"] * 2
     assert Path("telemetry_off").read_text().split() == ["true", "true"]
+    assert "From the cache: 300 of 300 results" in quiz.run().out
 
 
 @pytest.mark.skipif(os.name == "nt", reason="there the signal cannot be caught")
-@pytest.mark.slow
-def test_ctrl_c_does_not_wait_for_a_server_that_hangs(project, interruptible):
+def test_ctrl_c_does_not_wait_for_a_server_that_hangs(project):
     words = ["run", f"data={project.jsonl([{'value': 1}])}", "plugins=plugin.py", "metrics=given"]
     with socket.create_server(("127.0.0.1", 0)) as mute:
         uri = f"tracking.uri=http://127.0.0.1:{mute.getsockname()[1]}"
-        command = [sys.executable, "-m", "evalflow", *words, uri, "tracking.timeout=120", "out=out"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run, mute.accept()[0]:
+        with project.start(*words, uri, "tracking.timeout=120", "out=out") as run, mute.accept()[0]:
             while not Path("out/summary.json").exists() or Path("out/resume.yaml").exists():
                 time.sleep(0.05)
             time.sleep(0.2)
             run.send_signal(signal.SIGINT)
-            assert "To log it later: evalflow upload out\n" in run.communicate(timeout=60)[1]
+            assert "To log it later: evalflow upload out\n" in run.communicate(timeout=60)[0]
 
 
 def test_ui_with_no_runs_says_what_to_do(project):
-    ui = project.process("ui")
-    assert (ui.returncode, "evalflow run" in ui.stderr) == (2, True)
+    ui = project.command("ui")
+    assert (ui.status, "evalflow run" in ui.err) == (2, True)
