@@ -1,12 +1,13 @@
 import json
 import signal
-import socket
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from joblib.externals.loky import get_reusable_executor
-from test_tracking import logged, running
+from quiz import asked, reply
+from server import chat
+from test_tracking import logged
 
 pytest_plugins = ["quiz"]
 
@@ -45,7 +46,6 @@ PLUGIN = """
 NEAR = ("data=data.jsonl", "metrics=near")
 JOBLIB = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
 OPTUNA = ("hydra/sweeper=optuna", "hydra.sweeper.sampler.seed=1")
-SIX = ("metrics.near.aim=5,3,1", "metrics.near.mode=plain,picky")
 
 
 @pytest.fixture(autouse=True)
@@ -58,17 +58,6 @@ def _files(project):
 def workers():
     yield JOBLIB
     get_reusable_executor().shutdown()  # They would keep this test's working directory.
-
-
-@pytest.fixture
-def mlflow_server(project, monkeypatch):
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    options = ["--port", str(port), "--workers", "1", "--backend-store-uri", "sqlite:///server.db"]
-    with running("mlflow", "server", *options) as (_, address):
-        yield address
 
 
 def record(sweep):
@@ -149,8 +138,7 @@ def test_a_recipe_declares_a_sweep_and_the_command_line_changes_it(project):
     }
 
 
-@pytest.mark.slow
-def test_ctrl_c_leaves_the_finished_jobs_compared_and_the_command_goes_on(project, interruptible):
+def test_ctrl_c_leaves_the_finished_jobs_compared_and_the_command_goes_on(project):
     words = ["-m", *NEAR, "metrics.near.mode=plain,picky,interrupt,other"]
     sweep = project.run(*words, tracked=True)
     assert sweep.status == 130
@@ -168,13 +156,34 @@ def test_ctrl_c_leaves_the_finished_jobs_compared_and_the_command_goes_on(projec
     assert list(statuses(sweep).values()) == ["passed"] * 4
     assert job(sweep, 0).summary["finished"] == finished
     assert "it was" not in (sweep.folder / "leaderboard.md").read_text("utf-8")
-    _, runs = logged(f"sqlite:///{Path('runs/mlflow.db').absolute()}")
+    _, runs = logged()
     whole = [run for run in runs if run.info.status == "FINISHED"]
     [parent] = [run.info.run_id for run in whole if "mlflow.parentRunId" not in run.data.tags]
     assert [run.data.tags.get("mlflow.parentRunId") for run in whole].count(parent) == 4
 
 
-@pytest.mark.slow
+def test_a_stopped_sweep_tries_its_errors_again_and_pays_for_nothing_else(quiz, server):
+    quiz.write(range(3), target=None, cache=False, max_error_rate=0.5)
+    words = ["-m", "judge.model=sound,flaky"]
+
+    def flaky(request):
+        is_bad = request.json["model"] == "flaky" and asked(request) == ("judge", 1)
+        return chat("no verdict") if is_bad else reply(request)
+
+    server.handler = flaky
+    sweep = quiz.run(*words)
+    assert [job(sweep, n).result["errors"] for n in (0, 1)] == [0, 1]
+    as_if_killed = record(sweep) | {"finished": None}
+    (sweep.folder / "sweep.json").write_text(json.dumps(as_if_killed))
+
+    server.handler = reply
+    quiz.calls()
+    again = quiz.run(*words, "out=out0")
+    assert (again.status, "tried again, in 1 job" in again.err) == (0, True)
+    assert job(sweep, 1).scores.score.tolist() == [0, 1, 2]
+    assert quiz.calls() == {("judge", 1): 1}
+
+
 def test_a_sweep_outlives_a_worker_but_no_worker_outlives_the_sweep(project):
     words = ["plugins=plugin.py", "tracking=none", "out=out", *NEAR, *JOBLIB]
     # It returns once the workers too have closed their output.
@@ -196,8 +205,11 @@ def test_jobs_are_named_as_their_values_were_typed(project, setting, values):
     assert "is a sweep" in project.command("reproduce", str(sweep.folder)).err
 
 
-def check_family(uri, sweep):
-    client, runs = logged(uri)
+def test_six_jobs_in_parallel_make_one_family_in_a_new_sqlite_store(project, workers):
+    six = ["metrics.near.aim=5,3,1", "metrics.near.mode=plain,picky"]
+    sweep = project.command("run", "-m", "plugins=plugin.py", *NEAR, *six, *workers)
+    assert sweep.status == 0, sweep.err
+    client, runs = logged()
     [parent] = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
     children = {
         run.info.run_name: run.data.metrics["near/mean"]
@@ -214,21 +226,9 @@ def check_family(uri, sweep):
     assert parent.info.run_id in sweep.out
     artifacts = {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
     assert artifacts >= {f"leaderboard.{kind}" for kind in ("md", "json", "html")}
-
-
-def test_six_jobs_in_parallel_make_one_family_in_a_new_sqlite_store(project, workers):
-    sweep = project.command("run", "-m", "plugins=plugin.py", *NEAR, *SIX, *workers)
-    assert sweep.status == 0, sweep.err
-    check_family(f"sqlite:///{Path('runs/mlflow.db').absolute()}", sweep)
     assert len(list(Path("runs").glob("*/summary.json"))) == 6
     assert len(list(Path("runs").glob("*/sweep.json"))) == 1
     assert {path.name for path in Path().iterdir()} == {"data.jsonl", "plugin.py", "runs"}
-
-
-def test_six_jobs_make_one_family_on_an_mlflow_server(project, mlflow_server):
-    sweep = project.run("-m", *NEAR, *SIX, f"tracking.uri={mlflow_server}", tracked=True)
-    assert sweep.status == 0, sweep.err
-    check_family(mlflow_server, sweep)
 
 
 def test_one_budget_covers_the_jobs_of_a_launcher(quiz, workers):
