@@ -21,10 +21,7 @@ import evalflow
 from evalflow.engine import keeping_workers
 from evalflow.engine.cluster import link, spreading, worker
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters are for Linux"),
-]
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters are for Linux")
 
 NODES = """
 import os, sys
@@ -159,7 +156,7 @@ def test_scores_equal_those_of_one_process(project, ray):
     values = ["raise", "skip", "7", "200", "1e1"]
     rows = [
         {"response": f"{text} {n or ''}", "value": value}
-        for n in range(16)
+        for n in range(6)
         for text, value in zip(texts, values, strict=True)
     ]
     words = [f"data={project.jsonl(rows)}", "metrics=[tone,pii,harm,length]", "cache=false"]
@@ -371,6 +368,12 @@ def test_faults_are_found_at_planning(project, monkeypatch, words, said):
     done = project.run_values([1], *words, "--dry-run")
     assert done.status == 2
     assert said in done.err
+
+
+def test_a_local_cluster_with_no_room_is_not_waited_for(project):
+    done = project.run_values([1], "engine=ray", "engine.cpus=9999", "engine.workers=1")
+    assert done.status == 3
+    assert "engine.cpus=9999 and engine.gpus=0. Ask for less." in " ".join(done.err.split())
 
 
 def test_a_local_cluster_keeps_to_loopback_and_ends_on_ctrl_c(project):

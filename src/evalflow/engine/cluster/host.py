@@ -47,12 +47,11 @@ def unobserved() -> Iterator[None]:
 
 def _connect(address: str | None, folder: str) -> None:
     init = partial(ray.init, log_to_driver=False, logging_level=logging.ERROR)
-    if address:
-        init(address)
-        return
-    with unobserved():
-        # Ray would ask a metadata address about any TPU that it found.
-        init("local", include_dashboard=False, resources={"TPU": 0}, _temp_dir=folder)
+    with unobserved():  # Even `auto` starts a node, if RAY_ADDRESS is `local`.
+        if address:
+            init(address)
+        else:  # Ray would ask a metadata address about any TPU that it found.
+            init("local", include_dashboard=False, resources={"TPU": 0}, _temp_dir=folder)
 
 
 def _room(needs: dict[str, float]) -> int:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from evalflow.engine.reach import imports, is_library
@@ -52,7 +52,8 @@ def pack(metric: Metric[Any], *more: object) -> Parcel:
     try:
         content, imported = dumps((definition, *more), own)
     except Exception:
-        content, imported = dumps((definition, *more), own := [])
+        own = []
+        content, imported = dumps((definition, *more), own)
     return Parcel(content, _sources(imported), own)
 
 
@@ -70,7 +71,8 @@ def dumps(value: object, copied: Iterable[str]) -> tuple[bytes, set[str]]:
             reduced = super().reducer_override(part)
             if isinstance(part, FunctionType) and reduced is not NotImplemented:
                 package = part.__globals__.get("__package__")
-                imported.update(_imported_by_code(part.__code__, package))
+                for statement in imports(part.__code__):
+                    imported.update(_named(*statement, package))
             elif isinstance(part, ModuleType):
                 imported.update({part.__name__} - modules.keys())
             elif reduced is NotImplemented and hasattr(part, "__qualname__"):
@@ -133,11 +135,6 @@ def _imported_by_source(source: bytes, package: str) -> Iterator[str]:
             elif isinstance(node, ast.ImportFrom):
                 names = [alias.name for alias in node.names]
                 yield from _named(node.module or "", names, node.level, package)
-
-
-def _imported_by_code(code: CodeType, package: str | None) -> Iterator[str]:
-    for imported in imports(code):
-        yield from _named(*imported, package)
 
 
 def _named(module: str, names: Any, level: int, package: str | None) -> Iterator[str]:

@@ -110,15 +110,15 @@ class ClusterComputer(Computer):
         settings = self._settings
         self._link = await acquire(settings)
         room = await self._link.connect()
-        # A cluster that was joined may grow to what is asked of it.
-        size = (
-            (settings.workers or room) if settings.address else min(settings.workers or room, room)
-        )
+        size = settings.workers or room
+        if not settings.address:  # Only a cluster that was joined may grow to what is asked of it.
+            size = min(size, room)
         if not size:
+            to_grow = ", or set engine.workers to wait for it to grow" if settings.address else ""
             raise ClusterError(
-                f"No Ray node has room for a worker with engine.cpus={settings.cpus} and "
-                f"engine.gpus={settings.gpus:g}. Ask for less, or set engine.workers to wait for "
-                "a cluster to grow."
+                "The Ray cluster has no room for a worker with "
+                f"engine.cpus={settings.cpus} and engine.gpus={settings.gpus:g}. "
+                f"Ask for less{to_grow}."
             )
         has_functions = any(not isinstance(one.metric, ModelMetric) for one, _ in self._everything)
         if has_functions and size > settings.concurrency:
