@@ -34,10 +34,11 @@ def logged_requests(data, count):
 
 def for_every_metric(data, count, long):
     """Return rows with every metric's inputs: answers of about 25 words, or about 1,000."""
-    answers = rag_answers(data)[::-1]
+    answers = [row for row in rag_answers(data)[::-1] if len(row["response"].split()) >= 30]
     rows = []
     for n in range(count):
-        own = answers[n * 8 : n * 8 + 8] if long else answers[n : n + 1]
+        # Neighbouring answers share a context, which a model would read only once.
+        own = answers[n * 6 :: 72] if long else answers[n : n + 1]
         words = " ".join(row["response"] for row in own).split()
         text, other = (" ".join(words[at : at + (1000 if long else 25)]) for at in (0, 5))
         context = [chunk["chunk_text"] for row in own for chunk in row["context"]]
@@ -48,7 +49,7 @@ def for_every_metric(data, count, long):
                 "text": text,
                 "reference": other,
                 "responses": [text, other],
-                "context": context if long else [" ".join(context[0].split()[:100])],
+                "context": context if long else [" ".join(context[0].split()[n % 6 :][:100])],
                 "expected_chunk_ids": ["1"],
                 "latency": 0.2 + n / 1000,
             }

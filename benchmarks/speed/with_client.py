@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import evalflow
@@ -22,11 +23,16 @@ blocking, awaited = (
 
 def in_turn(requests):
     for request in requests:
-        blocking.evaluate(**request)
+        with suppress(evalflow.NotApplicableError):
+            blocking.evaluate(**request)
 
 
 async def together(requests):
-    await asyncio.gather(*(awaited.evaluate(**request) for request in requests))
+    async def score(request):
+        with suppress(evalflow.NotApplicableError):
+            await awaited.evaluate(**request)
+
+    await asyncio.gather(*map(score, requests))
 
 
 def rate(score, requests):
