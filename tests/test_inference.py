@@ -33,17 +33,17 @@ def test_long_text_is_refused_and_never_cut():
         Models()[EMBEDDER].run(["word " * 600])
 
 
-@pytest.mark.slow
 def test_models_are_read_from_a_named_folder_and_verified(project):
     rows = [{"text": "We ship on Monday."}]
     for folder in ("good", "bad"):
         for model in (EMBEDDER, TEXT_RATER):
-            shutil.copytree(model.locate(None), Path(folder, model.name))
+            shutil.copytree(model.locate(None), Path(folder, model.name), copy_function=os.symlink)
     [from_hub] = project.score("clarity", rows)
     [from_folder] = project.score("clarity", rows, "judge.models_dir=good", "cache=false")
     assert from_folder.score == from_hub.score
 
-    shutil.copy(TEXT_RATER.locate(None) / "model.safetensors", Path("bad", EMBEDDER.name))
+    (weights := Path("bad", EMBEDDER.name, "model.safetensors")).unlink()
+    weights.write_bytes(b"Some other weights.")
     run = project.run("data=data.jsonl", "metrics=clarity", "judge.models_dir=bad", "cache=false")
     assert run.status == 3
     assert "is not the pinned" in run.err
