@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from pydantic_core import from_json
-
 from evalflow.datasets.readers import limits
 from evalflow.datasets.readers.source import Record, Source
 from evalflow.datasets.row import column_key
@@ -32,21 +30,13 @@ def _lines(source: Source) -> Iterator[Record]:
             continue
         where = f"line {number}"
         try:
-            record = _decoded(line)
+            record = mended(_DECODER.decode(line), line)
         except (ValueError, RecursionError) as error:
             fault = _not_json(source, error, number, getattr(error, "pos", 0) + 1)
             raise InputError(f"{fault} Each {_ONE_A_LINE}") from error
         if not isinstance(record, dict):
             raise source.fault(where, f"each {_ONE_A_LINE}")
         yield _record(source, where, record)
-
-
-def _decoded(line: str) -> Any:
-    """The quicker parser refuses raw tabs and half an emoji, and words its errors less well."""
-    try:
-        return from_json(line)
-    except ValueError:
-        return mended(_DECODER.decode(line), line)
 
 
 def read_json(source: Source) -> Iterator[Record]:
