@@ -79,7 +79,8 @@ def _spread(sample: Sample, limits: AnalyzerSettings) -> Findings:
     if scores.std() < min(limits.min_std, labels.std() / 2) and stands_out(
         (labels - labels.mean()) ** 2 - (scores - scores.mean()) ** 2
     ):
-        spreads = " against ".join(f"{sample.points(x.std()):.3g}" for x in (scores, labels))
+        deviations = (sample.points(values.std().round(12)) for values in (scores, labels))
+        spreads = " against ".join(f"{deviation:.3g}" for deviation in deviations)
         seen = f"Scores vary far less than the labels (standard deviation {spreads})."
         yield "poor_discrimination", f"{seen} Describe good and bad answers in the judge's rubric."
 

@@ -21,7 +21,7 @@ def by_shape(sample: Sample, limits: AnalyzerSettings) -> Findings:
         return  # Clean text is what a detector usually meets.
 
     if scores.std() < limits.min_std:
-        spread = f"standard deviation {sample.points(scores.std()):.3g}"
+        spread = f"standard deviation {sample.points(scores.std().round(12)):.3g}"
         yield "poor_discrimination", f"Scores hardly vary ({spread})."
     inside, crowding = fullest_tenth(sample)
     if inside.mean() >= limits.max_bin_share:
