@@ -25,6 +25,12 @@ def test_its_cache_still_spares_every_call(project, saved):
     assert "80 results" in project.command("cache").out
 
 
+def test_what_an_llm_was_paid_for_the_built_in_metrics_is_not_bought_again(project, saved):
+    shutil.move("built_ins.sqlite", Path(os.environ["EVALFLOW_CACHE_DIR"], "results.sqlite"))
+    run = project.run("recipe=built_ins.yaml", "budget=0")
+    assert (run.status, len(run.scores)) == (0, 17)
+
+
 def test_its_stopped_runs_can_be_resumed_and_are_left_as_they_were(project, saved):
     paid = Path(shutil.move("results.sqlite", "run/paid.sqlite"))
     before = paid.read_bytes()

@@ -83,7 +83,7 @@ class LlmJudge(RemoteJudge):
     def fingerprint(self, metric: Metric[Any]) -> str:
         rubric = _rubric(metric)
         endpoint = [self._settings.fingerprint(), self._settings.window_in_use]
-        parts = [*endpoint, prompt.FRAME, metric.version, rubric.identity()]
+        parts = [*endpoint, prompt.FRAME, metric.remote_version, rubric.identity()]
         return json_digest(parts)
 
     def estimate(self, metric: Metric[Any], request: Request) -> Usage:

@@ -52,7 +52,7 @@ class TrustwiseJudge(RemoteJudge):
         return (await self._endpoint.post(path, _body(metric, request), read)).value
 
     def fingerprint(self, metric: Metric[Any]) -> str:
-        return json.dumps([self._settings.fingerprint(), metric.hosted_name, metric.version])
+        return json.dumps([self._settings.fingerprint(), metric.hosted_name, metric.remote_version])
 
     def estimate(self, metric: Metric[Any], request: Request) -> Usage:
         return Usage(calls=1)

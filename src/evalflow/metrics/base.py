@@ -94,6 +94,11 @@ class Metric(Generic[R]):
         return _is_ours(type(self))
 
     @property
+    def remote_version(self) -> str:
+        """Its version under a remote judge. Keep it when only the local method changes."""
+        return self.version
+
+    @property
     def declares_version(self) -> bool:
         own = [self, *(kind for kind in type(self).__mro__ if not _is_ours(kind))]
         return any("version" in vars(part) for part in own)

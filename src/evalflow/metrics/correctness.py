@@ -32,6 +32,7 @@ class Correctness(ModelMetric[CorrectnessRequest]):
     request = CorrectnessRequest
     checkpoints = (PAIR_RATER,)
     version = "2"
+    remote_version = "1"
     batch_size = 16
     reads = ("response", "reference")
     rubric = Graded(

@@ -52,7 +52,7 @@ def metric_record(plan: Plan, task: Task) -> MetricRecord:
     return MetricRecord(
         metric=bound.registered_name,
         description=bound.metric.description,
-        version=bound.metric.version,
+        version=bound.metric.remote_version if remote else bound.metric.version,
         origin="the recipe" if in_recipe else plan.registry.origin(bound.registered_name),
         judge=judge.name,
         judge_model=getattr(judge, "model", None),
