@@ -267,9 +267,9 @@ def test_files_that_are_not_a_runs_are_never_replaced(project):
 def test_a_second_ctrl_c_abandons_the_calls_in_flight(quiz, server):
     async def hanging(request):
         if len(server.requests) == 2:
-            signal.raise_signal(signal.SIGINT)
+            os.kill(os.getpid(), signal.SIGINT)
             await asyncio.sleep(0.3)
-            signal.raise_signal(signal.SIGINT)
+            os.kill(os.getpid(), signal.SIGINT)
             await asyncio.sleep(600)
         return reply(request)
 
