@@ -1,8 +1,10 @@
 """`report.html`, as a reader meets it in a browser."""
 
 import gzip
+import os
 import re
 from base64 import b64decode
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -252,3 +254,17 @@ def test_metrics_with_no_spread_no_direction_or_no_scores(project, visit):
     for value, row_id in [("2026", "a"), ("True", "b"), ("(blank)", "c")]:
         page.get_by_role("link", name=value).first.click()
         assert listed(page) == [row_id]
+
+
+def test_damaged_compiled_templates_are_compiled_again(project, tmp_path_factory):
+    temporary = tmp_path_factory.mktemp("temporary")
+    words = "run", f"data={project.jsonl([{'value': 1}])}", "plugins=plugin.py", "metrics=given"
+    for out in ("first", "second"):
+        variables = os.environ | {"TMPDIR": str(temporary)}
+        done = project.process(*words, "tracking=none", f"out={out}", env=variables)
+        assert done.returncode == 0, done.stderr
+        assert "An evaluation of 1 row" in Path(out, "report.html").read_text("utf-8")
+        kept = list(temporary.rglob("*.cache"))
+        assert kept
+        for file in kept:
+            file.write_bytes(file.read_bytes()[:30])

@@ -1,6 +1,7 @@
 """Render the templates under `reports/`. Whatever is put in one is escaped."""
 
 import hashlib
+import zlib
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,9 +39,17 @@ class _Compiled(FileSystemBytecodeCache):
         made_by = hashlib.sha256(Path(__file__).read_bytes() + version("jinja2").encode())
         super().__init__(pattern=f"evalflow-{made_by.hexdigest()[:12]}-%s.cache")
 
+    def load_bytecode(self, bucket: Bucket) -> None:
+        """zlib's checksum turns away a file that is damaged, or that another run is writing."""
+        with suppress(OSError, zlib.error):
+            bucket.bytecode_from_string(zlib.decompress(self._file(bucket).read_bytes()))
+
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):
-            super().dump_bytecode(bucket)
+            self._file(bucket).write_bytes(zlib.compress(bucket.bytecode_to_string()))
+
+    def _file(self, bucket: Bucket) -> Path:
+        return Path(self.directory, self.pattern % bucket.key)
 
 
 @cache
