@@ -268,3 +268,13 @@ def test_it_seldom_fails_an_unchanged_run_and_sees_the_drop_that_it_claims_to(ki
     assert alarms <= 0.05
     assert 0.68 <= power <= 0.9
     assert passes <= 0.02
+
+
+def test_a_baseline_may_list_a_model_that_the_metric_no_longer_loads(project):
+    data = project.jsonl({"id": n, "response": "Yes, it is."} for n in range(400))
+    words = f"data={data}", "metrics=adherence", "metrics.adherence.policy='Use at most 5 words.'"
+    first = project.run(*words)
+    summary = first.summary
+    summary["provenance"]["metrics"]["adherence"]["models"] = {"acme/unused": "0" * 40}
+    (first.folder / "summary.json").write_text(json.dumps(summary))
+    assert statuses(project.run(*words, f"baseline={first.folder}")) == ["passed"]

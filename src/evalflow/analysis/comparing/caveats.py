@@ -1,7 +1,7 @@
 """What, other than the thing under test, could explain a difference between two runs."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from evalflow.analysis.comparing.pairing import Contender, Pairing
 from evalflow.analysis.summary import MetricRecord
@@ -21,7 +21,7 @@ def measuring_changes(before: MetricRecord, after: MetricRecord) -> list[str]:
         changes.append("an edited plugin file")
     if _judge(before) != _judge(after):
         changes.append(f"the judge {_judge(after)}, not {_judge(before)}")
-    elif before.models != after.models:
+    elif not _nested(before.models.items(), after.models.items()):
         changes.append("another revision of its model")
     elif before.judge_digest and after.judge_digest not in (None, before.judge_digest):
         changes.append("another rubric, address or setting of its judge")
@@ -49,6 +49,11 @@ def data_changes(baseline: Contender, variant: Contender, pairing: Pairing) -> I
         yield f"no match for {missing:,} of the baseline's {len(baseline.rows):,} rows"
     if (extra := len(variant.rows) - shared) > 0:
         yield f"{extra:,} of {len(variant.rows):,} rows left out, with no match in the baseline"
+
+
+def _nested(one: Set[object], other: Set[object]) -> bool:
+    """A record may list models that the metric loaded but had no use for."""
+    return one <= other or other <= one
 
 
 def _judge(record: MetricRecord) -> str:
