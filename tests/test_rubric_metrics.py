@@ -65,9 +65,8 @@ def test_a_scale_of_0_to_1_takes_fractions_and_a_score_off_it_is_an_error(run, s
 def test_a_rubric_file_is_read_verbatim_and_an_edit_is_not_served_from_the_cache(
     project, run, server
 ):
-    text = "  Is it warm? ${oc.env:HOME} {query} \\n\n\n    - 5: très\n"
-    from_windows = text.replace("\n", "\r\n").encode("utf-8-sig")
-    entry = EMPATHY | {"rubric": project.write("rubrics/warm.txt", from_windows)}
+    text = "  Is it warm? ${oc.env:HOME} {query} \\n\r\n\r\n    - 5: très\n"
+    entry = EMPATHY | {"rubric": project.write("rubrics/warm.txt", text.encode("utf-8-sig"))}
     first = run(entry)
     assert [text in call.prompt for call in server.requests] == [True]
     project.write("rubrics/warm.txt", "Is it kind?")

@@ -147,7 +147,8 @@ def _rubric_text(name: str, rubric: str) -> str:
     where = f"metrics.{name}.rubric"
     if path := rubric_path(rubric):
         hint = "If that is the rubric itself and not a file's name, end it with a full stop."
-        return read_prose(path, where, hint)
+        # Its line ends are in the keys of paid results, and in baselines and calibrations.
+        return read_prose(path, where, hint, verbatim=True)
     if not rubric.strip():
         raise InputError(f"{where}: it is empty. Say what to judge, and what each score means.")
     return rubric

@@ -5,10 +5,10 @@ from pathlib import Path
 from evalflow.errors import InputError, no_file
 
 
-def read_prose(path: Path, key: str, if_absent: str = "") -> str:
-    """Return the same text however an editor marked its start and ended its lines."""
+def read_prose(path: Path, key: str, if_absent: str = "", verbatim: bool = False) -> str:
+    """Drop a byte order mark and, unless `verbatim`, read every line's end as a line feed."""
     try:
-        text = path.read_text("utf-8-sig")
+        text = path.read_bytes().decode("utf-8-sig") if verbatim else path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{key}: {path} is not UTF-8 text. Save it as UTF-8.") from None
     except FileNotFoundError:
