@@ -77,6 +77,13 @@ def test_a_version_or_model_that_looks_like_a_number_keeps_its_digits(project):
     assert target == {"model": "007", "version": "1.10", "temperature": 0.5}
 
 
+def test_a_number_that_is_sent_to_an_endpoint_stays_a_number(project):
+    project.write(
+        "r.yaml", "target: {url: 'http://localhost', body: {q: '{query}', version: 2.00}}"
+    )
+    assert composed(project, "recipe=r.yaml")["target"]["body"]["version"] == 2
+
+
 def test_plus_adds_a_metric_and_tilde_removes_one(project):
     project.write("r.yaml", RECIPE)
     config = composed(project, "recipe=r.yaml", "+metrics=harm", "~metrics.length")

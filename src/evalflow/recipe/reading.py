@@ -11,17 +11,26 @@ from omegaconf.errors import GrammarParseError, OmegaConfBaseException
 from evalflow.errors import InputError
 
 _TAG = "tag:yaml.org,2002:"
+# Under these keys a number is an endpoint's to read, and must reach it as a number.
+_SENT_AS_JSON = ("body", "options")
 
 
 class _Loader(get_yaml_loader()):  # type: ignore[misc]
-    def construct_mapping(self, node: yaml.Node, deep: bool = False) -> Any:
+    def construct_document(self, node: yaml.Node) -> Any:
+        self._keep_digits(node, set())
+        return super().construct_document(node)
+
+    def _keep_digits(self, node: yaml.Node, seen: set[yaml.Node]) -> None:
         """Keep `version: 1.10` as written. As a number, it would share the cache of 1.1."""
+        if not isinstance(node, yaml.MappingNode) or node in seen:
+            return
+        seen.add(node)
         for key, value in node.value:
-            is_number = value.tag in (f"{_TAG}int", f"{_TAG}float")
-            if is_number and key.value in ("model", "version"):
+            if value.tag in (f"{_TAG}int", f"{_TAG}float") and key.value in ("model", "version"):
                 number = self.yaml_constructors[value.tag](self, value)
                 value.tag = value.tag if str(number) == value.value else f"{_TAG}str"
-        return super().construct_mapping(node, deep)
+            elif key.value not in _SENT_AS_JSON:
+                self._keep_digits(value, seen)
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:
