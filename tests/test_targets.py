@@ -84,15 +84,6 @@ def test_all_but_the_placeholders_stays_text(project, server):
     ]
 
 
-def test_a_chat_model_is_not_sent_a_blank_query_beside_other_cells(project, server):
-    project.write("p.txt", "From a {plan} customer: {query}")
-    rows = [{"query": " ", "plan": "gold"}, {"query": "Why?", "plan": None}]
-    done = run(project, model(server, prompt="p.txt"), rows)
-    assert [request.prompt for request in server.requests] == ["From a  customer: Why?"]
-    assert done.scores.status.tolist() == ["not_applicable", "scored"]
-    assert done.scores.reason[0] == "query is empty"
-
-
 def test_context_in_the_system_prompt_is_not_sent_twice(project, server):
     project.write("s.txt", "Know this: {context}")
     run(project, model(server, system="s.txt"), [{"query": "Why?", "context": "A fact."}])

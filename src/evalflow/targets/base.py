@@ -111,12 +111,10 @@ class Target(ABC):
             raise InputError(*problems)
         return [column for column in self.wanted if column in columns]
 
-    def _question_among(self, read: list[str]) -> list[str]:
-        return [column for column in read if column != "context"] or read
-
     def _check_asks(self, row: Cells) -> None:
         if (columns := tuple(row)) not in self._asked:
-            self._asked[columns] = self._question_among(self.reads(row))
+            read = self.reads(row)
+            self._asked[columns] = [column for column in read if column != "context"] or read
         asked = self._asked[columns]
         if asked and all(is_blank(row[column]) for column in asked):
             raise NotApplicableError(f"{asked[0]} is empty")

@@ -72,10 +72,6 @@ class ChatTarget(Target):
             return usage.cost  # At the list price, which knew of the provider's own cache.
         return self._chat.usage(usage.input_tokens, usage.output_tokens).cost
 
-    def _question_among(self, read: list[str]) -> list[str]:
-        """A model replies even to a prompt with the question missing, and that would be scored."""
-        return ["query"] if "query" in read else super()._question_among(read)
-
     def _identity(self, row: Cells) -> Any:
         return [*self._setup, self._messages(row)]
 
