@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from joblib.externals.loky import get_reusable_executor
 from quiz import asked, reply
-from server import chat
+from server import chat, error
 from test_tracking import logged
 
 pytest_plugins = ["quiz"]
@@ -162,6 +162,12 @@ def test_ctrl_c_leaves_the_finished_jobs_compared_and_the_command_goes_on(projec
     assert [run.data.tags.get("mlflow.parentRunId") for run in whole].count(parent) == 4
 
 
+def repeat_as_if_killed(sweep, run, *words):
+    as_if_killed = record(sweep) | {"finished": None}
+    (sweep.folder / "sweep.json").write_text(json.dumps(as_if_killed))
+    return run(*words, f"out={sweep.folder}")
+
+
 def test_a_stopped_sweep_tries_its_errors_again_and_pays_for_nothing_else(quiz, server):
     quiz.write(range(3), target=None, cache=False, max_error_rate=0.5)
     words = ["-m", "judge.model=sound,flaky"]
@@ -172,16 +178,34 @@ def test_a_stopped_sweep_tries_its_errors_again_and_pays_for_nothing_else(quiz, 
 
     server.handler = flaky
     sweep = quiz.run(*words)
+    first = job(sweep, 1).summary
     assert [job(sweep, n).result["errors"] for n in (0, 1)] == [0, 1]
-    as_if_killed = record(sweep) | {"finished": None}
-    (sweep.folder / "sweep.json").write_text(json.dumps(as_if_killed))
+
+    server.script(error(401))
+    refused = repeat_as_if_killed(sweep, quiz.run, *words)
+    assert (refused.status, "keeps its earlier results" in refused.err) == (0, True)
+    assert job(sweep, 1).summary == first
+    assert job(sweep, 1).scores.score.dropna().tolist() == [0, 2]
 
     server.handler = reply
     quiz.calls()
-    again = quiz.run(*words, "out=out0")
+    again = repeat_as_if_killed(sweep, quiz.run, *words)
     assert (again.status, "tried again, in 1 job" in again.err) == (0, True)
     assert job(sweep, 1).scores.score.tolist() == [0, 1, 2]
     assert quiz.calls() == {("judge", 1): 1}
+    assert not (job(sweep, 1).folder / "retry").exists()
+
+
+def test_a_new_try_with_more_errors_does_not_replace_a_job(project):
+    read = "def read(value, aim=0): return int(pathlib.Path('known').read_text()[value])"
+    project.write("plugin.py", f"import pathlib\n{read}")
+    project.write("known", "123")
+    words = ["-m", "data=data.jsonl", "metrics=read", "metrics.read.aim=0,1", "max_error_rate=0.5"]
+    sweep = project.run(*words)
+    project.write("known", "")
+    again = repeat_as_if_killed(sweep, project.run, *words)
+    assert (again.status, "did no better" in again.err) == (0, True)
+    assert job(sweep, 0).scores.score.dropna().tolist() == [1, 2, 3] * 3
 
 
 def test_a_sweep_outlives_a_worker_but_no_worker_outlives_the_sweep(project):

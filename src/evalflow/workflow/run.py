@@ -1,7 +1,8 @@
 """One run from top to bottom."""
 
 import asyncio
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -46,7 +47,8 @@ class Run:
         return self.folder.read_table(self.folder.ROWS)
 
 
-async def execute(plan: Plan) -> Run:
+async def execute(plan: Plan, choose: Callable[[Run], Run] | None = None) -> Run:
+    """`choose` is given the finished run, and returns the one to publish in its place."""
     recipe, sweep, started = plan.recipe, plan.sweep, datetime.now(UTC)
     folder = RunFolder(recipe.out) if recipe.out else RunFolder.named(plan.name)
     for note in () if sweep.is_known else plan.notes:  # A sweep says them once for all jobs.
@@ -67,9 +69,11 @@ async def execute(plan: Plan) -> Run:
         await seen_through(write_reports, folder, summary, parts)
         folder.write(folder.SUMMARY, summary.model_dump_json(indent=2))
 
-    return Run(folder, summary, await publisher.finish(folder))
+    run = Run(folder, summary, mlflow_run_id=None)
+    run = choose(run) if choose else run
+    return replace(run, mlflow_run_id=await publisher.finish(run.folder))
 
 
-def execute_blocking(plan: Plan) -> Run:
+def execute_blocking(plan: Plan, choose: Callable[[Run], Run] | None = None) -> Run:
     """Run it on this thread, which then gets the signals."""
-    return asyncio.run(on_own_loop(execute(plan)))
+    return asyncio.run(on_own_loop(execute(plan, choose)))

@@ -6,25 +6,24 @@ import time
 import traceback
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from evalflow.analysis import SweepJob, SweepRecord, SweepSummary
-from evalflow.errors import EvalflowError, InputError, describe
+from evalflow.errors import EvalflowError, InputError, RunStopped, describe
 from evalflow.metrics import Registry
 from evalflow.recipe import Job, Variant
 from evalflow.redaction import WITHHELD, keys_in_environment, redact
-from evalflow.reports import print_error
+from evalflow.reports import print_error, print_note
 from evalflow.reports.sweep import print_job, print_job_start, shortfall
 from evalflow.store import RunFolder
 from evalflow.threads import in_background
-from evalflow.workflow.finished import read_summary
 from evalflow.workflow.planning import make_plan
 from evalflow.workflow.run import Run, execute_blocking
 from evalflow.workflow.shared import Sweep
 from evalflow.workflow.sweeps.checks import SweepPlan
 from evalflow.workflow.sweeps.folder import SweepFolder
-from evalflow.workflow.sweeps.out import reopen
+from evalflow.workflow.sweeps.retry import KEPT, as_it_is, keep_better, retry_folder
 
 # A job has this reason from its start, in case it never gets to give another.
 UNDER_WAY = "it was interrupted."
@@ -124,11 +123,7 @@ class Jobs:
         """Tell the job what the others have spent, and them what it does."""
         folder = RunFolder(self.folder.path / str(entry.number))
         if entry.number in self.plan.kept:
-            return Run(folder, read_summary(folder), mlflow_run_id=None)
-        if entry.number in self.plan.retried:
-            reopen(folder)
-            if folder.holds_work:  # What it paid for serves again, as it would if it were kept.
-                job.config["resume"] = str(folder.path)
+            return as_it_is(folder)
         sweep = self.sweep
         with self.folder.updating() as summary:
             sweep.jobs = [other.accounts for other in summary.jobs if other.accounts]
@@ -141,12 +136,20 @@ class Jobs:
             differs=entry.differs,
         )
         job.config["name"] = entry.name
-        if out := job.config.get("out"):
+        if is_retried := entry.number in self.plan.retried:
+            # What it paid for serves again, as it would if it were kept.
+            job.config.update(out=str(retry_folder(folder).path), resume=str(folder.path))
+        elif out := job.config.get("out"):
             job.config["out"] = str(Path(str(out), str(entry.number)))
         plan = make_plan(job, Registry(), sweep=sweep)
         secrets += plan.secrets
         try:
-            return execute_blocking(plan)
+            return execute_blocking(plan, partial(keep_better, folder) if is_retried else None)
+        except RunStopped as stop:
+            if not is_retried:
+                raise
+            print_note(f"{KEPT}: {redact(describe(stop), secrets).splitlines()[0]}")
+            return as_it_is(folder)
         finally:
             entry.accounts = sweep.jobs[-1] if len(sweep.jobs) > earlier else {}
             self._record(entry)

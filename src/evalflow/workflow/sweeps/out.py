@@ -1,6 +1,5 @@
 """What a sweep finds in its `out`. One that was cut short there goes on from its finished jobs."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +34,6 @@ def is_done(plan: Plan, out: Path, job: int) -> bool:
 
 def has_errors(folder: Path) -> bool:
     return any(result.errors for result in read_summary(RunFolder(folder)).results)
-
-
-def reopen(folder: RunFolder) -> None:
-    """Take back a finished job, to run it again. What it paid for stays."""
-    for name in (folder.SUMMARY, *folder.CONTENTS):
-        if name != folder.PLOTS:
-            (folder.path / name).unlink(missing_ok=True)
-    shutil.rmtree(folder.path / folder.PLOTS, ignore_errors=True)
 
 
 def _settings(recipe: str) -> dict[str, Any]:
