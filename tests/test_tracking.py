@@ -377,6 +377,13 @@ def test_ctrl_c_does_not_wait_for_a_server_that_hangs(project):
             assert "To log it later: evalflow upload out\n" in run.communicate(timeout=60)[0]
 
 
+@pytest.mark.parametrize("uri", ["localhost:5000", "127.0.0.1:5000", "runs/mlflow.db"])
+def test_an_address_with_no_scheme_is_refused_before_any_work(project, uri):
+    run = project.run_values([1], f"tracking.uri='{uri}'", tracked=True)
+    assert (run.status, "tracking.uri: it has no scheme" in run.err) == (2, True)
+    assert not run.folder.exists()
+
+
 def test_ui_with_no_runs_says_what_to_do(project):
     ui = project.command("ui")
     assert (ui.status, "evalflow run" in ui.err) == (2, True)

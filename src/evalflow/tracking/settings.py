@@ -1,6 +1,8 @@
 """Which MLflow store a run goes to."""
 
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -10,6 +12,8 @@ from evalflow.settings import Settings
 from evalflow.store import RUNS
 
 _SQLITE = "sqlite:///"
+# Any scheme, since MLflow's plugins add their own, but not HOST:PORT.
+_HAS_SCHEME = re.compile(r"[A-Za-z][\w+.-]*:(?!\d)|databricks")
 
 
 class TrackingSettings(Settings):
@@ -21,6 +25,12 @@ class TrackingSettings(Settings):
     tags: dict[str, str] = {}
     # Seconds without an answer, after which the store is taken to be down.
     timeout: float = Field(default=10, gt=0, le=86_400)
+
+    def problems(self) -> Iterator[str]:
+        """With no scheme MLflow sees a folder of files, a store that it refuses by default."""
+        allows_files = os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() in ("true", "1")
+        if self.enabled and self.uri and not (_HAS_SCHEME.match(self.uri) or allows_files):
+            yield "tracking.uri: it has no scheme. Write http://HOST:PORT or sqlite:///FILE."
 
     @property
     def store(self) -> str:

@@ -46,7 +46,7 @@ def make_plan(
         attach_calibrations(plan, problems)
         with collected(problems):
             attach_baseline(plan)
-    problems += _unknown_prices(plan)
+    problems += [*_unknown_prices(plan), *recipe.tracking.problems()]
     with collected(problems):
         require_ray(recipe.engine)
     if recipe.resume:
