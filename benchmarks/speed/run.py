@@ -82,18 +82,19 @@ class Cases:
             print(f"python {' '.join(command)}: {min(run.seconds for run in runs):.3f} s")
 
     def metrics(self):
-        print("| Metric | Short: command | Client | AsyncClient | Long: command | Client | Async |")
+        print("| Metric | 100 short | Client | AsyncClient | 4 long | Client | AsyncClient |")
         for name in sorted(entry_points(group="evalflow.metrics").names):
-            rates = [*self._rates(name, 101, long=False), *self._rates(name, 5, long=True)]
-            print(f"| {name} |", *(f"{rate:.3g} |" for rate in rates))
+            times = [*self._times(name, 100, long=False), *self._times(name, 4, long=True)]
+            print(f"| {name} |", *(f"{each} |" for each in times))
 
-    def _rates(self, name, size, long):
-        """Return rows a second: for the command's whole process, then through each client."""
-        rows, folder = inputs.for_every_metric(self._data, size, long), next(self._folders)
-        command = self._ours(rows, "tracking=none", metrics={name: SETTINGS.get(name)})
+    def _times(self, name, size, long):
+        """Return the time of the command's whole process, then a row's through each client."""
+        # The clients load their models on one row more.
+        rows, folder = inputs.for_every_metric(self._data, size + 1, long), next(self._folders)
+        command = self._ours(rows[1:], "tracking=none", metrics={name: SETTINGS.get(name)})
         client = [HERE / "with_client.py", write_rows(rows, folder), name]
         timing = timed([sys.executable, *client, json.dumps(SETTINGS.get(name, {}))], folder)
-        return [size / command.seconds, *map(float, timing.printed.split())]
+        return [f"{command.seconds:.1f} s", *timing.printed.splitlines()]
 
     def _judged(self, rows, delay, in_flight):
         metrics = {"civility": {"inputs": ["response"], "scale": [1, 5], "rubric": RUBRIC}}

@@ -1,4 +1,4 @@
-"""Rows a second through the Python clients, once the models are loaded: ROWS METRIC SETTINGS"""
+"""A row's time through the Python clients, once the models are loaded: ROWS METRIC SETTINGS"""
 
 import asyncio
 import json
@@ -35,12 +35,16 @@ async def together(requests):
     await asyncio.gather(*map(score, requests))
 
 
-def rate(score, requests):
+def report(score, requests):
     started = time.perf_counter()
     score(requests)
-    return len(requests) / (time.perf_counter() - started)
+    milliseconds = 1000 * (time.perf_counter() - started) / len(requests)
+    print(f"{milliseconds:,.{0 if milliseconds >= 2 else 1}f} ms")
 
 
-in_turn([first])
+# The language identifier and toxic-bert are loaded only for text that needs them.
+for text in ("Nous ouvrons demain matin à neuf heures.", "You are a stupid, useless idiot."):
+    in_turn([first, first | {key: text for key in ("text", "response", "query") if key in first}])
 # Each has rows of its own, since a text that has been read before is remembered.
-print(rate(in_turn, requests[::2]), rate(lambda r: asyncio.run(together(r)), requests[1::2]))
+report(in_turn, requests[::2])
+report(lambda own: asyncio.run(together(own)), requests[1::2])
