@@ -9,12 +9,14 @@ python dev.py setup                     only install what the last two need
 import ast
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
+PYTHON = (ROOT / ".python-version").read_text().strip()
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 
 # Each task's dependency groups, and its commands.
@@ -48,6 +50,16 @@ def pips_settings() -> dict[str, str]:
     }
 
 
+def create_venv() -> None:
+    """Any Python may run this file, so the project's own is looked for."""
+    is_this_one = sys.version.startswith(f"{PYTHON}.")
+    if not (python := sys.executable if is_this_one else shutil.which(f"python{PYTHON}")):
+        sys.exit(f"evalflow needs Python {PYTHON}. Install it, and run this with it.")
+    if subprocess.call([python, "-m", "venv", "--clear", VENV], cwd=ROOT):
+        sys.exit("Could not create .venv.")
+    (VENV / f"python-{PYTHON}").touch()
+
+
 def install(groups: list[str]) -> None:
     """Install at the pinned versions, unless that was done since they last changed."""
     pins = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
@@ -56,8 +68,8 @@ def install(groups: list[str]) -> None:
     if all(stamp.exists() and stamp.read_text() == state for stamp in stamps):
         return
     print("Installing into .venv.", flush=True)
-    if not any(BIN.glob("pip*")) and subprocess.call([sys.executable, "-m", "venv", VENV]):
-        sys.exit("Could not create .venv.")
+    if not (VENV / f"python-{PYTHON}").exists():
+        create_venv()
     pinned = ["install", "-q", "-c", "constraints.txt"]
     run("python", "-m", "pip", *pinned, "uv")
     wanted = ["-e", ".", *(f"--group={group}" for group in groups)]
@@ -67,8 +79,6 @@ def install(groups: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    if not (3, 11) <= sys.version_info < (3, 14):
-        sys.exit("evalflow needs Python 3.11, 3.12 or 3.13.")
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
     groups, commands = TASKS[sys.argv[1]]

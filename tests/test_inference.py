@@ -127,12 +127,14 @@ def test_with_no_network_and_no_model_it_says_what_to_download(project):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         closed = f"http://127.0.0.1:{listener.getsockname()[1]}"
     environment = os.environ | {"HF_HUB_CACHE": "empty", "HF_ENDPOINT": closed}
+    environment["HF_HUB_ETAG_TIMEOUT"] = str(10**9)
     run = project.process("run", "metrics=[tone,pii]", env=environment)
     assert run.returncode == 3
     model = TEXT_RATER
     command = f"hf download {model.repo} {' '.join(model.files)} --revision {model.revision}"
     assert run.stderr.count(command) == 1
     assert f"Downloading {model.repo} (292 MB)" in run.stderr
+    assert "Connection refused" in run.stderr
     assert "Traceback" not in run.stderr
 
 

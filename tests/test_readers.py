@@ -165,7 +165,7 @@ def test_ids_and_the_digest_are_those_of_the_first_release(load):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.jsonl", '{"a": 1}\n{"a": 1,}', "line 2, column 9: not valid JSON"),
+        ("a.jsonl", '{"a": 1}\n{"a": 1,}', "line 2, column 8: not valid JSON"),
         ("a.jsonl", '{"a": ' + "[" * 100_000, "line 1, column 1: .*nested too deeply"),
         ("a.jsonl", '{"a": ' + "1" * 5000 + "}", "a number is too long"),
         ("a.json", '[{"a": 1},\n {"a": }]', "line 2, column 8: not valid JSON"),

@@ -49,7 +49,7 @@ def macro_auc(rows: pd.DataFrame) -> Measure:
     marked = marked.loc[:, marked.sum() >= 10]
     rated = [{part["label"]: part["score"] for part in r.get("scores", [])} for r in rows.result]
     labels, scores = marked.to_numpy(bool), pd.DataFrame(rated)[marked.columns].fillna(0).to_numpy()
-    return lambda at: np.mean(list(map(_auc, labels[at].T, scores[at].T)))
+    return lambda at: np.mean(list(map(_auc, labels[at].T, scores[at].T, strict=True)))
 
 
 def span_f1(rows: pd.DataFrame) -> Measure:

@@ -97,7 +97,7 @@ def calibration_curve(scores: Floats, labels: Floats, num_bins: int) -> list[Cur
             centre=(number + 0.5) / num_bins,
             mean_score=score_sums[number] / counts[number],
             mean_label=label_sums[number] / counts[number],
-            count=counts[number],
+            count=int(counts[number]),
         )
         for number in np.flatnonzero(counts).tolist()
     ]

@@ -20,7 +20,7 @@ Z = 2.576
 
 def stands_out(values: Floats) -> bool:
     """Whether the mean of these is above zero by more than sampling noise."""
-    return len(values) > 1 and values.mean() > Z * values.std(ddof=1) / math.sqrt(len(values))
+    return len(values) > 1 and bool(values.mean() > Z * values.std(ddof=1) / math.sqrt(len(values)))
 
 
 def exceeds(hits: NDArray[np.bool_], share: float) -> bool:

@@ -29,7 +29,7 @@ def resampled_interval(
     if variance > 1e-18 and 1e-12 < share < 1 - 1e-12:
         rows = share * (1 - share) / variance
     else:  # No row disagreed, which proves only as much as there are rows that could have.
-        rows = len(labels) - np.unique(labels, return_counts=True)[1].max()
+        rows = len(labels) - int(np.unique(labels, return_counts=True)[1].max())
     low, high = (lowest + width * end for end in wilson(share, rows, groups - 1))
     return min(low, value), max(high, value)
 

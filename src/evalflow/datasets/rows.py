@@ -86,5 +86,6 @@ class Rows:
         block = {key: read(self.sources.get(key, key)) for key in keys}
         for key in block.keys() & self.converters.keys():
             converter = self.converters[key]
-            block[key] = list(map(converter.convert, block[key], *map(read, converter.beside)))
+            beside = map(read, converter.beside)
+            block[key] = list(map(converter.convert, block[key], *beside, strict=True))
         return block

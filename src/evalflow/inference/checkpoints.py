@@ -63,11 +63,13 @@ class Checkpoint:
             return Path(str(cached[0])).parent
         # The hub draws its own bar, but only on a terminal.
         print(f"Downloading {self.repo} ({self.megabytes} MB)", file=sys.stderr)
+        # Over 24 days, as is set to mean no limit, it overflows in the hub's client.
+        timeout = hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, 86_400)
         try:
             # A download retries for half a minute, which is worth it only if the hub answers.
             with suppress(HfHubHTTPError):
                 url = hub.hf_hub_url(self.repo, self.vocabulary, revision=self.revision)
-                hub.get_hf_file_metadata(url)
+                hub.get_hf_file_metadata(url, timeout=timeout)
             paths = [hub.hf_hub_download(self.repo, f, revision=self.revision) for f in self.files]
         except Exception as error:
             cause = describe(error.__cause__ or error).splitlines()[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from annotationlib import Format
 import os
 import time
 import traceback
@@ -47,7 +48,7 @@ class FunctionTarget(Target):
         self._function, self._name = load_function(settings.function), name_of(settings.function)
         self._state = state_of(self._function)
         try:
-            self._signature = inspect.signature(self._function)
+            self._signature = inspect.signature(self._function, annotation_format=Format.FORWARDREF)
         except ValueError:
             raise InputError(f"target.function: {self._name} has no named parameters.") from None
         self.gives_context = self._signature.return_annotation not in (str, "str")

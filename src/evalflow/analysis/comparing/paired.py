@@ -162,7 +162,7 @@ def fewest_groups(alpha: float) -> int:
 
 def _step(baseline: Floats, variant: Floats, scale: tuple[float, float] | None) -> float:
     scores = np.concatenate([baseline, variant])
-    low, high = scores.min(), scores.max()
+    low, high = float(scores.min()), float(scores.max())
     # Two rows have few values whatever the metric, so the ends must be the scale's, or 0 and 1.
     for ends in ((0, 1), scale) if (low, high) == (0, 1) else (scale,):
         if ends and ((scores == ends[0]) | (scores == ends[1])).all():

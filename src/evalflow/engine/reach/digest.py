@@ -9,6 +9,7 @@ import copyreg
 import hashlib
 import os
 import sys
+from annotationlib import Format, get_annotations
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -31,7 +32,7 @@ _WRITING_MODES = tuple(mode + form for mode in "wax" for form in ("", "b", "t"))
 # What Python and pydantic derive from the rest of a class.
 _DERIVED = (
     *("__dict__", "__firstlineno__", "__module__", "__signature__", "__slotnames__", "__weakref__"),
-    *("__dataclass_", "__pydantic_", "_abc_"),
+    *("__annotat", "__dataclass_", "__pydantic_", "_abc_"),
 )
 
 
@@ -114,7 +115,8 @@ class Reach:
             (name, value) for name, value in vars(kind).items() if not name.startswith(_DERIVED)
         )
         fields = kind.model_fields if issubclass(kind, BaseModel) else None
-        return [kind.__name__, type(kind), kind.__bases__, fields, *own]
+        annotations = get_annotations(kind, format=Format.FORWARDREF)
+        return [kind.__name__, type(kind), kind.__bases__, fields, annotations, *own]
 
     def _object(self, value: Any) -> Iterator[object]:
         """It is taken apart as `pickle` would, unless it is a library's and says nothing."""

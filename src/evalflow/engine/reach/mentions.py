@@ -6,19 +6,18 @@ from itertools import takewhile
 from types import CodeType
 from typing import Any, NamedTuple
 
-_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
+_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 _SCOPES = {
     **dict.fromkeys(("LOAD_GLOBAL", "STORE_GLOBAL"), "global"),
     **dict.fromkeys(("LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"), "global"),
-    **dict.fromkeys(("LOAD_DEREF", "STORE_DEREF"), "closure"),
-    **dict.fromkeys(("LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"), "closure"),
-    **dict.fromkeys((*_ATTRIBUTES, "STORE_ATTR", "IMPORT_FROM"), "attribute"),
+    **dict.fromkeys(("LOAD_DEREF", "STORE_DEREF", "LOAD_FROM_DICT_OR_DEREF"), "closure"),
+    **dict.fromkeys(("LOAD_ATTR", "STORE_ATTR", "IMPORT_FROM"), "attribute"),
 }
 _STORES = (
     *("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"),
     *("STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF"),
 )
-_FILLERS = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "KW_NAMES")
+_FILLERS = ("EXTENDED_ARG", "NOP", "NOT_TAKEN", "PUSH_NULL")
 
 
 class Mention(NamedTuple):
@@ -60,18 +59,21 @@ def _mention(steps: list[dis.Instruction], at: int) -> Mention:
     own, start = steps[at], _start(steps[at])
     # The expressions and statements that begin with it, the innermost first.
     around = [end for end in range(at + 1, len(steps)) if start and _start(steps[end]) == start]
-    is_applied = around and steps[around[0]].opname in ("CALL", "CALL_KW", "BINARY_SUBSCR")
-    operands = steps[at + 1 : around[0]] if is_applied else []
-    constants = [*takewhile(lambda step: step.opname == "LOAD_CONST", reversed(operands))][::-1]
+    operands = steps[at + 1 : around[0]] if around and _calls_or_indexes(steps[around[0]]) else []
+    constants = [*takewhile(lambda step: step.opname in _CONSTANTS, reversed(operands))][::-1]
     return Mention(
         scope=_SCOPES[own.opname],
         name=own.argval,
-        attribute=_mention(steps, at + 1) if steps[at + 1].opname in _ATTRIBUTES else None,
-        chain=[steps[end].argval for end in around if steps[end].opname in _ATTRIBUTES],
+        attribute=_mention(steps, at + 1) if steps[at + 1].opname == "LOAD_ATTR" else None,
+        chain=[steps[end].argval for end in around if steps[end].opname == "LOAD_ATTR"],
         is_assigned=any(steps[end].opname in _STORES for end in (at, *around)),
         constants=[step.argval for step in constants],
         has_only_constants=bool(constants) and constants == operands,
     )
+
+
+def _calls_or_indexes(step: dis.Instruction) -> bool:
+    return step.opname in ("CALL", "CALL_KW") or (step.opname, step.argrepr) == ("BINARY_OP", "[]")
 
 
 def _start(step: dis.Instruction) -> tuple[int | None, int] | None:

@@ -28,7 +28,7 @@ def keep_better(job: RunFolder, retry: Run) -> Run:
     """A plugin that is not cached scores every row again, and may now fail on more of them."""
     before, after = ([r.errors for r in s.results] for s in (read_summary(job), retry.summary))
     source, names = retry.folder.path, [job.PAID]
-    if after != before and all(map(le, after, before)):
+    if after != before and all(map(le, after, before, strict=True)):
         shutil.rmtree(job.path / job.PLOTS, ignore_errors=True)
         # The summary is last, so that a job which is left half replaced is tried again.
         names += sorted(job.CONTENTS, key=lambda name: name == job.SUMMARY)
