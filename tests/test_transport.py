@@ -452,7 +452,7 @@ def test_a_private_authority_is_trusted_through_a_variable(secure, bundle, monke
 def test_a_folder_of_certificates_is_trusted(secure, bundle, monkeypatch):
     try:
         subprocess.run(["openssl", "rehash", bundle.parent], check=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         pytest.skip("needs openssl to name the certificate by its hash")
     monkeypatch.setenv("SSL_CERT_DIR", str(bundle.parent))
     assert once(secure.url).value == OK

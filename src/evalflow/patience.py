@@ -14,19 +14,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from evalflow.errors import EvalflowError
 from evalflow.signals import can_handle, gentle_ctrl_c
 from evalflow.threads import fulfil, in_background
 
-T = TypeVar("T")
-
 # For cleaning up, once the time is over.
 _GRACE_SECONDS = 5
 
 _gave_up = threading.Event()
-_call: ContextVar["_Call | None"] = ContextVar("call", default=None)
+_call: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
 class Overdue(EvalflowError):
@@ -40,7 +38,7 @@ class Worker:
     def __init__(self) -> None:
         self._calls: SimpleQueue[Callable[[], None] | None] | None = None
 
-    def submit(self, call: Callable[[], T]) -> Future[T]:
+    def submit[T](self, call: Callable[[], T]) -> Future[T]:
         if self._calls is None:
             self._calls = SimpleQueue()
             self._dismiss = weakref.finalize(self, self._calls.put, None)
@@ -146,13 +144,13 @@ def interrupting(timeout: float) -> Iterator[None]:
 class _Executor(ThreadPoolExecutor):
     """A loop waits for its executor's threads before it closes, but must not for users' calls."""
 
-    def submit(self, call: Callable[..., T], /, *args: Any, **named: Any) -> Future[T]:
+    def submit[T](self, call: Callable[..., T], /, *args: Any, **named: Any) -> Future[T]:
         if _call.get():
             return in_background(partial(call, *args, **named))
         return super().submit(call, *args, **named)
 
 
-async def on_own_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+async def on_own_loop[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Wrap the work of a loop that was made for it, and will be closed after it."""
     asyncio.get_running_loop().set_default_executor(_Executor())
     with gentle_ctrl_c():

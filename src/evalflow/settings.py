@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails, InitErrorDetails
 
 from evalflow.errors import suggest
 
-M = TypeVar("M", bound=BaseModel)
 Location = tuple[int | str, ...]
 
 _KINDS = {str: "text", list: "a list", dict: "a mapping", type(None): "null"}
@@ -44,7 +43,7 @@ FilePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(p
 """A path, made absolute so that the saved recipe runs again from any folder."""
 
 
-def salvage(model: type[M], data: Mapping[str, Any], problems: list[str]) -> M | None:
+def salvage[M: BaseModel](model: type[M], data: Mapping[str, Any], problems: list[str]) -> M | None:
     """Validate `data`, adding what is wrong to `problems` and leaving those parts out.
 
     What remains can be checked further, so that a misspelt key does not hide a missing column.
@@ -62,7 +61,7 @@ def salvage(model: type[M], data: Mapping[str, Any], problems: list[str]) -> M |
                 return None
 
 
-def validated(model: type[M], data: Any, hints: Mapping[str, str]) -> M:
+def validated[M: BaseModel](model: type[M], data: Any, hints: Mapping[str, str]) -> M:
     """Validate one member of a union, whose errors only it can explain.
 
     `hints` says what to do about these keys, if they are unknown or missing.

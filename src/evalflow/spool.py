@@ -6,16 +6,13 @@ import weakref
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from tempfile import SpooledTemporaryFile, gettempdir
-from typing import Generic, TypeVar
 
 from evalflow.errors import EvalflowError
-
-Value = TypeVar("Value")
 
 _BYTES_IN_MEMORY = 4 << 20
 
 
-class Spool(Generic[Value]):
+class Spool[Value]:
     """It is append-only, and safe across threads. Each access gives a fresh copy of the value.
 
     It costs 8 bytes of memory a value. Its file has no name, and goes when the spool does.
@@ -61,7 +58,7 @@ class Spool(Generic[Value]):
         return map(self.__getitem__, range(len(self)))
 
 
-def in_lots(
+def in_lots[Value](
     values: Iterable[Value], size: Callable[[Value], int], full: int
 ) -> Iterator[list[Value]]:
     """Yield lists, each of which ends once its values' sizes add up to `full`."""

@@ -7,21 +7,19 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from evalflow.errors import EvalflowError, describe
 
-T = TypeVar("T")
 
-
-def in_background(call: Callable[[], T]) -> Future[T]:
+def in_background[T](call: Callable[[], T]) -> Future[T]:
     """Run `call` on a daemon thread. Unlike in a pool, one that hangs blocks nothing else."""
     future: Future[T] = Future()
     threading.Thread(target=fulfil, args=(future, call), daemon=True).start()
     return future
 
 
-def fulfil(future: Future[T], call: Callable[[], T]) -> None:
+def fulfil[T](future: Future[T], call: Callable[[], T]) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(call())
@@ -31,7 +29,7 @@ def fulfil(future: Future[T], call: Callable[[], T]) -> None:
             future.set_exception(error)
 
 
-async def seen_through(call: Callable[..., T], /, *args: Any) -> T:
+async def seen_through[T](call: Callable[..., T], /, *args: Any) -> T:
     """Run `call` on a thread. A first cancellation waits for it, lest it write a file later."""
     future = asyncio.wrap_future(in_background(partial(call, *args)))
     try:
@@ -49,7 +47,7 @@ async def call_either(function: Callable[..., Any], /, *args: Any, **named: Any)
     return await returned if inspect.isawaitable(returned) else returned
 
 
-def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_blocking[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on a loop of its own, so that it works inside a notebook's running one."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine)

@@ -40,11 +40,11 @@ class Sample:
         return ~np.isnan(self.scores)
 
     @cached_property
-    def scored(self) -> "Sample":
+    def scored(self) -> Sample:
         return self._where(self.is_scored)
 
     @cached_property
-    def paired(self) -> "Sample":
+    def paired(self) -> Sample:
         """The rows that have both a score and a label."""
         return self._where(self.is_scored & self.is_labelled)
 
@@ -60,7 +60,7 @@ class Sample:
     def on_scale(self, value: float) -> float:
         return self.scale[0] + self.points(value)
 
-    def _where(self, kept: NDArray[np.bool_]) -> "Sample":
+    def _where(self, kept: NDArray[np.bool_]) -> Sample:
         lengths = None if self.lengths is None else self.lengths[kept]
         scores, labels = self.scores[kept], self.labels[kept]
         return replace(self, scores=scores, labels=labels, ids=None, lengths=lengths)

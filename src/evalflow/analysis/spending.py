@@ -43,7 +43,7 @@ class Account(Bill):
     retries: int
 
     @classmethod
-    def total(cls, accounts: Collection["Account"]) -> Self:
+    def total(cls, accounts: Collection[Account]) -> Self:
         """Tokens are summed where they are known. The cost is known only if all of it is."""
         usages = (Usage(**a.model_dump(exclude_none=True)) for a in accounts)
         results, cached = sum(a.results for a in accounts), sum(a.cached for a in accounts)

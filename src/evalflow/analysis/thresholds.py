@@ -53,7 +53,7 @@ class Rules(Settings):
         rules = {name: getattr(self, name) for name in Rules.model_fields}
         return {name: rule for name, rule in rules.items() if rule not in (None, {})}
 
-    def changed_by(self, other: "Rules | None") -> Self:
+    def changed_by(self, other: Rules | None) -> Self:
         given = other.model_fields_set if other else ()
         return self.model_copy(update={name: getattr(other, name) for name in given})
 

@@ -29,7 +29,7 @@ def read_scale(scale: Scale | None, name: str) -> tuple[float, float]:
         return 0.0, 1.0
     try:
         low, high = map(float, re.split(r"(?<=\d)-", scale) if isinstance(scale, str) else scale)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = math.nan
     if not (low < high and math.isfinite(high - low)):
         raise AnalysisError(f"{name} should be (lowest, highest), such as (0, 100), not {scale!r}.")
@@ -92,7 +92,7 @@ def _number(value: Any, what: str) -> float:
         return math.nan
     try:
         return float(_widened(value) if isinstance(value, np.floating) else value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         from pandas import NA
 
         if value is NA:

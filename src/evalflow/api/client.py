@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, ParamSpec, Self, TypeVar, cast, overload
+from typing import Any, Self, cast, overload
 
 from pydantic import ValidationError
 
@@ -44,12 +44,8 @@ from evalflow.metrics.toxicity import Toxicity
 from evalflow.settings import explain
 from evalflow.text import storable
 
-P = ParamSpec("P")
-R = TypeVar("R", bound=Result)
-C = TypeVar("C")
 
-
-class _Evaluator(Generic[P, R]):
+class _Evaluator[**P, R: Result]:
     def __init__(self, name: str, metric: ModelMetric[Any], scoring: Scoring) -> None:
         self._metric, self._scorer = metric, scoring.scorer(name, metric)
 
@@ -68,7 +64,7 @@ class _Evaluator(Generic[P, R]):
         return cast(R, result)
 
 
-class AsyncEvaluator(_Evaluator[P, R]):
+class AsyncEvaluator[**P, R: Result](_Evaluator[P, R]):
     """One metric. Calls in flight together share batches, or a remote judge's limits."""
 
     async def evaluate(self, *args: P.args, **inputs: P.kwargs) -> R:
@@ -76,7 +72,7 @@ class AsyncEvaluator(_Evaluator[P, R]):
         return self._applicable(await self._scorer.awaited(self._request(args, inputs)))
 
 
-class Evaluator(_Evaluator[P, R]):
+class Evaluator[**P, R: Result](_Evaluator[P, R]):
     """One metric, for code that is not async."""
 
     def evaluate(self, *args: P.args, **inputs: P.kwargs) -> R:
@@ -84,7 +80,7 @@ class Evaluator(_Evaluator[P, R]):
         return self._applicable(self._scorer.blocking(self._request(args, inputs)))
 
 
-class _Offered(Generic[P, R]):
+class _Offered[**P, R: Result]:
     """Tells an editor a metric's arguments, from its request, and its result, for both clients."""
 
     def __init__(
@@ -93,14 +89,14 @@ class _Offered(Generic[P, R]):
         self.metric = metric
 
     @overload
-    def __get__(self, metrics: "Metrics[Client]", owner: type) -> Evaluator[P, R]: ...
+    def __get__(self, metrics: Metrics[Client], owner: type) -> Evaluator[P, R]: ...
     @overload
-    def __get__(self, metrics: "Metrics[AsyncClient]", owner: type) -> AsyncEvaluator[P, R]: ...
+    def __get__(self, metrics: Metrics[AsyncClient], owner: type) -> AsyncEvaluator[P, R]: ...
     def __get__(self, metrics: Any, owner: type) -> Any:
         return self  # Reached only on the class: each instance sets its own evaluators.
 
 
-class Metrics(Generic[C]):
+class Metrics[C]:
     """The built-in metrics of a client."""
 
     adherence = _Offered(Adherence, AdherenceRequest, RequirementsResult)

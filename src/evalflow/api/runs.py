@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import pandas as pd
 
@@ -18,7 +18,6 @@ from evalflow.threads import run_blocking
 from evalflow.workflow import Run, execute, make_plan
 from evalflow.workflow.restoring import CALLER
 
-P = ParamSpec("P")
 PathLike = str | os.PathLike[str]
 Rows = pd.DataFrame | Sequence[Mapping[str, Any]]
 MetricChoice = str | Callable[..., Any] | Mapping[str, Any]
@@ -52,7 +51,7 @@ async def arun(
     return await execute(await asyncio.to_thread(make_plan, job, registry))
 
 
-def _blocking(function: Callable[P, Coroutine[Any, Any, Run]]) -> Callable[P, Run]:
+def _blocking[**P](function: Callable[P, Coroutine[Any, Any, Run]]) -> Callable[P, Run]:
     @wraps(function, assigned=("__module__", "__doc__"))
     def run(*args: P.args, **kwargs: P.kwargs) -> Run:
         return run_blocking(on_own_loop(function(*args, **kwargs)))

@@ -5,14 +5,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from evalflow.errors import RunStopped
 from evalflow.store import Cache, CacheError, Entry
-
-T = TypeVar("T")
 
 # Results gather for this many times as long as the last commit took, so that slow ones are saved
 # one by one, and quick ones spend a bounded share of their time on it.
@@ -52,7 +49,7 @@ class Archive:
                 return self._shared.absorb(stopped, only_strays=True) > 0
         return False
 
-    def find(
+    def find[T](
         self, keys: Sequence[str], kind: TypeAdapter[T], shareable: bool
     ) -> dict[str, tuple[T, bool]]:
         """Return each result that there is, and whether it was this run that made it."""

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -14,11 +14,9 @@ from evalflow.errors import RunStopped
 from evalflow.store import Entry
 from evalflow.transport import one_result
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Purchase(Generic[T]):
+class Purchase[T]:
     """A kind of result: who is paid for it, what the cache lists it under, and its type."""
 
     account: str
@@ -44,7 +42,7 @@ class Paid:
         self.cached: Counter[str] = Counter()
         self.made: Counter[str] = Counter()
 
-    def find(self, purchase: Purchase[T], key: str) -> tuple[T, bool] | None:
+    def find[T](self, purchase: Purchase[T], key: str) -> tuple[T, bool] | None:
         """Return the stored result, and whether it was this run that paid for it."""
         found = self.archive.find([key], purchase.kind, purchase.shareable).get(key)
         if (brief := int(key[:15], 16)) not in self._seen:
@@ -55,7 +53,7 @@ class Paid:
                 self._vouch(purchase.account)
         return found
 
-    async def obtain(
+    async def obtain[T](
         self, purchase: Purchase[T], key: str, call: Callable[[], Awaitable[T]]
     ) -> tuple[T, bool]:
         """As `find`, falling back on `call`. What that raises is not stored."""
@@ -68,7 +66,7 @@ class Paid:
         # A call outlives a caller who is stopped: it has been paid for.
         return await asyncio.shield(self._calls[key]), True
 
-    async def _pay(self, purchase: Purchase[T], key: str, call: Callable[[], Awaitable[T]]) -> T:
+    async def _pay[T](self, purchase: Purchase[T], key: str, call: Callable[[], Awaitable[T]]) -> T:
         account = purchase.account
         try:
             await self.trial.admit(account)

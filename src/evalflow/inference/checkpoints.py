@@ -53,6 +53,7 @@ class Checkpoint:
 
     def _from_hub(self) -> Path:
         import huggingface_hub as hub
+        from huggingface_hub import constants
         from huggingface_hub.errors import HfHubHTTPError
 
         # Looked up first, since the hub's client may make a request even for a cached file.
@@ -63,8 +64,8 @@ class Checkpoint:
             return Path(str(cached[0])).parent
         # The hub draws its own bar, but only on a terminal.
         print(f"Downloading {self.repo} ({self.megabytes} MB)", file=sys.stderr)
-        # Over 24 days, as is set to mean no limit, it overflows in the hub's client.
-        timeout = hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, 86_400)
+        # A huge timeout, set to mean no limit, overflows when the hub's client connects.
+        timeout = constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
         try:
             # A download retries for half a minute, which is worth it only if the hub answers.
             with suppress(HfHubHTTPError):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import astuple
 from functools import partial
 from threading import TIMEOUT_MAX
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from evalflow.errors import EvalflowError, ModelError
 from evalflow.inference import Checkpoint, Device, Models
@@ -16,8 +16,6 @@ from evalflow.metrics import BoundMetric, ModelMetric, NotApplicable, Request, R
 from evalflow.patience import Overdue, Worker
 from evalflow.settings import FilePath, Settings
 from evalflow.threads import in_background
-
-T = TypeVar("T")
 
 Judged = Result | NotApplicable | BaseException
 
@@ -101,7 +99,7 @@ class LocalJudge:
         return [why or next(remaining) for why in declined]
 
 
-def _within(timeout: float, unwanted: Future[Any], call: Callable[[], T]) -> T:
+def _within[T](timeout: float, unwanted: Future[Any], call: Callable[[], T]) -> T:
     """A plugin's batch takes its turn on the models' thread, but runs on one that may hang."""
     future = _PLUGIN_THREAD.submit(call)
     wait([future, unwanted], min(timeout, TIMEOUT_MAX), FIRST_COMPLETED)

@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, create_model, field_validator
 
@@ -53,10 +53,7 @@ class AnswerRequest(Request):
     response: str
 
 
-R = TypeVar("R", bound=Request)
-
-
-class Metric(Generic[R]):
+class Metric[R: Request]:
     """What a metric declares. Concurrency, failures and logging belong to the engine."""
 
     request: type[R]
@@ -144,7 +141,7 @@ class Metric(Generic[R]):
         return None
 
 
-class ModelMetric(Metric[R], ABC):
+class ModelMetric[R: Request](Metric[R], ABC):
     """A metric computed a batch at a time, on a thread of its own, usually by local models."""
 
     batch_size: int = 64

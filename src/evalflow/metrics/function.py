@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -11,16 +11,14 @@ from evalflow.errors import EvalflowError
 from evalflow.metrics.base import Direction, Metric, Request, request_of
 from evalflow.metrics.results import Labelled, NotApplicable, Result, Score, ScoreWithParts
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 WHOLE_ROW = "row"
 _DECLARATION = "__evalflow_metric__"
 
 
 @overload
-def metric(function: F, /) -> F: ...
+def metric[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def metric(
+def metric[F: Callable[..., Any]](
     *,
     direction: Direction = ...,
     range: tuple[float, float] = ...,
@@ -28,7 +26,7 @@ def metric(
     sub_scores: Sequence[str] = ...,
     cache: bool = ...,
 ) -> Callable[[F], F]: ...
-def metric(
+def metric[F: Callable[..., Any]](
     function: F | None = None,
     /,
     *,

@@ -35,7 +35,7 @@ class _Part(NamedTuple):
     part: int
 
     @classmethod
-    def named(cls, name: str) -> "_Part":
+    def named(cls, name: str) -> _Part:
         _, response, *part = name.split("_")
         return cls(int(response), int(part[-1]) if part else 1)
 

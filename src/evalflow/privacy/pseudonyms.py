@@ -21,7 +21,7 @@ def pseudonym(name: str) -> str:
     return _PREFIX + hmac.digest(secret, name.encode(errors="replace"), "sha256").hex()[:16]
 
 
-def alike(columns: Sequence["pd.Series[str]"]) -> list["pd.Series[str]"]:
+def alike(columns: Sequence[pd.Series[str]]) -> list[pd.Series[str]]:
     """Take one column of several runs. What has a pseudonym in any gets it in all."""
     used = {name for names in columns for name in names[names.str.startswith(_PREFIX, na=False)]}
     if not used:

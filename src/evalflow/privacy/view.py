@@ -95,14 +95,14 @@ class Private:
         """Mask the folder's path only if need be: it is named after the run."""
         return path if self.summary.name == self._whole.name else self.text(path)
 
-    def read_table(self, name: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    def read_table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         import pandas as pd
 
         return pd.concat(self.batches(name, columns))
 
     def batches(
         self, name: str, columns: Sequence[str] | None = None, only: Collection[Key] | None = None
-    ) -> Iterator["pd.DataFrame"]:
+    ) -> Iterator[pd.DataFrame]:
         """Yield the folder's batches, or of each just the rows in `only`, under either id."""
         needed = [*KEY, "metric", "status"] if name == self.folder.SCORES else KEY
         layout, wanted = Layout(self.folder.schema(name)), set(only or ())
@@ -117,7 +117,7 @@ class Private:
                 batch = self._hidden(batch.copy(), name, layout)
             yield batch[[column for column in batch if not columns or column in columns]]
 
-    def _hidden(self, batch: "pd.DataFrame", name: str, layout: Layout) -> "pd.DataFrame":
+    def _hidden(self, batch: pd.DataFrame, name: str, layout: Layout) -> pd.DataFrame:
         import pandas as pd
 
         keys = list(zip(batch["dataset"].tolist(), batch["row_id"].tolist(), strict=True))

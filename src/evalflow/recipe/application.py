@@ -6,7 +6,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from hydra import version
 from hydra._internal.hydra import Hydra
@@ -24,9 +23,6 @@ from evalflow.recipe.plain import plain
 from evalflow.recipe.sweeper import Sweeper
 from evalflow.recipe.vault import Vault
 from evalflow.threads import fulfil
-
-H = TypeVar("H", bound=Hydra)
-T = TypeVar("T")
 
 
 class Application:
@@ -55,7 +51,7 @@ class Application:
         with self._using(Hydra(ROOT, RecipeLoader(self._folders))) as hydra:
             return make_job(hydra.compose_config(ROOT, self._overrides, RunMode.RUN), self._folders)
 
-    def run(self, one: Callable[[Job], T], many: Callable[[Sweeper], T]) -> T:
+    def run[T](self, one: Callable[[Job], T], many: Callable[[Sweeper], T]) -> T:
         """Call `many` for a sweep, which the recipe too may ask for, and otherwise `one`."""
         vault = Vault(self._folders)
 
@@ -78,7 +74,7 @@ class Application:
             return many(Sweeper(vault, master))
 
     @contextmanager
-    def _using(self, hydra: H) -> Iterator[H]:
+    def _using[H: Hydra](self, hydra: H) -> Iterator[H]:
         version.setbase("1.3")
         GlobalHydra.instance().initialize(hydra)
         try:

@@ -105,7 +105,7 @@ def names_files(path: Path) -> bool:
     """Tell whether it is a file, or a glob that matches one."""
     try:
         return bool(files_at(path))
-    except (InputError, ValueError):
+    except InputError, ValueError:
         return False
 
 

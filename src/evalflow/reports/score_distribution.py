@@ -180,7 +180,7 @@ class ScoreDistributionReport:
     def print_summary(self) -> None:
         print_note("\n".join(self._summary()), stderr=False)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw the histogram and, with labels, the calibration curve, on a new pyplot figure."""
         from evalflow.reports.score_distribution_plot import draw_distribution
 

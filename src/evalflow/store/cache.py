@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import batched
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,8 +69,8 @@ class Cache:
         found = {}
         if self._exists():
             with self._tolerantly():
-                for start in range(0, len(keys), _KEYS_A_QUERY):
-                    asked = {_short(key): key for key in keys[start : start + _KEYS_A_QUERY]}
+                for some in batched(keys, _KEYS_A_QUERY, strict=False):
+                    asked = {_short(key): key for key in some}
                     marks = ",".join("?" * len(asked))
                     query = f"SELECT key, value, writer FROM entries WHERE key IN ({marks})"
                     for short, value, writer in self._open().execute(query, [*asked]):

@@ -51,7 +51,7 @@ class RunFolder:
         return cls(RUNS.absolute() / f"{stamp}-{_slug(name)}-{secrets.token_hex(2)}")
 
     @classmethod
-    def last_named(cls, name: str, before: "RunFolder") -> Self | None:
+    def last_named(cls, name: str, before: RunFolder) -> Self | None:
         """Return the latest other folder that `named` gave for this name."""
         paths = set(RUNS.absolute().glob(f"????????-??????-{_slug(name)}-????")) - {before.path}
         return cls(max(paths)) if paths else None
@@ -155,13 +155,13 @@ class RunFolder:
     def schema(self, name: str) -> pyarrow.Schema:
         return pyarrow.parquet.read_schema(self.path / name)
 
-    def read_table(self, name: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    def read_table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Return a table, or those of `columns` that it has."""
         import pandas as pd
 
         return pd.read_parquet(self.path / name, columns=self._among(name, columns))
 
-    def batches(self, name: str, columns: Sequence[str] | None = None) -> Iterator["pd.DataFrame"]:
+    def batches(self, name: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield `read_table` in parts of bounded size, each indexed by its lines in the whole."""
         start, columns = 0, self._among(name, columns)
         with pyarrow.parquet.ParquetFile(self.path / name) as file:

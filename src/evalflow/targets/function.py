@@ -2,10 +2,10 @@
 
 import asyncio
 import inspect
-from annotationlib import Format
 import os
 import time
 import traceback
+from annotationlib import Format
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from functools import cached_property, partial

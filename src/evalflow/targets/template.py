@@ -28,7 +28,7 @@ class Template:
         self.columns = list(dict.fromkeys(map(_column, self._pattern.finditer(text))))
 
     @classmethod
-    def read(cls, path: Path, key: str) -> "Template":
+    def read(cls, path: Path, key: str) -> Template:
         may_be_text = "{" in str(path) or " " in path.name
         hint = "This setting should name a file: save the prompt in one." if may_be_text else ""
         return cls(read_prose(path, key, hint), f"{key}: {path}")

@@ -28,7 +28,7 @@ _EVALFLOW = os.getppid()
 _CREATING, _LEAVING = threading.Lock(), threading.Event()
 _SECONDS_BETWEEN_SIGNS_OF_LIFE, _SECONDS_TO_LEAVE = 60, 10
 # By id, the runs that this process has set RUNNING and not yet ended, with their stores.
-_HELD: dict[str, "Store"] = {}
+_HELD: dict[str, Store] = {}
 # A notebook may have added the folder that holds MLflow, or a plugin of its.
 sys.path += [folder for folder in sys.argv[1:] if folder not in sys.path]
 

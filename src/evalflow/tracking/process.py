@@ -113,7 +113,7 @@ class _Agent:
             if not wait([answer], seconds).done:
                 raise TimeoutError
             return answer.result()
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             self._said.seek(0)
             last = self._said.read().decode(errors="replace").strip().rpartition("\n")[2]
             self.stop()

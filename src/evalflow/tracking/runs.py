@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock
 
@@ -21,8 +20,6 @@ from evalflow.analysis import DatasetRecord
 from evalflow.errors import TrackingError
 from evalflow.tracking.connection import Connection, Logged, Refused
 from evalflow.tracking.settings import TrackingSettings
-
-T = TypeVar("T")
 
 IDENTITY, VERDICT, NOTE = "evalflow.id", "verdict", "mlflow.note.content"
 NAME, SOURCE = "mlflow.runName", "mlflow.source.name"
@@ -125,7 +122,7 @@ def put(connection: Connection, heading: Heading, content: Content) -> str:
             show_as(connection, run, is_under_way=True)
             try:
                 _fill(connection, run.id, heading.name, content)
-            except (Refused, OSError):
+            except Refused, OSError:
                 with suppress(TrackingError):
                     connection.ask("end", run.id, "KILLED")
                 raise
@@ -185,7 +182,7 @@ def _milliseconds(moment: datetime) -> int:
     return int(moment.timestamp() * 1000)
 
 
-def _keyed(entries: Mapping[str, T]) -> Iterator[tuple[str, T]]:
+def _keyed[T](entries: Mapping[str, T]) -> Iterator[tuple[str, T]]:
     """Fit keys to MLflow's alphabet, keeping apart those that would become the same."""
     used: set[str] = set()
     for key, value in entries.items():

@@ -25,7 +25,7 @@ _OTHERS = {"target/cost", "target/latency_median"}
 @contextmanager
 def serve(
     settings: TrackingSettings, port: int | None
-) -> Iterator[tuple[str, "subprocess.Popen[bytes] | None"]]:
+) -> Iterator[tuple[str, subprocess.Popen[bytes] | None]]:
     """Yield the UI's address once it answers, and its process. A remote server has its own UI."""
     if settings.store.startswith(("http://", "https://")):
         yield redact(settings.store), None

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 MOST_ROWS, _LONGEST_CELL = 2000, 2000
 
 
-def row_table(view: Private) -> "pd.DataFrame":
+def row_table(view: Private) -> pd.DataFrame:
     """One line a row: its scores, its inputs, and why a score is missing."""
     import pandas as pd
 
@@ -50,7 +50,7 @@ def _chosen(view: Private) -> set[tuple[str, str]] | None:
     return None if kept is None else set(zip(kept["dataset"], kept["row_id"], strict=True))
 
 
-def _shortened(batch: "pd.DataFrame") -> "pd.DataFrame":
+def _shortened(batch: pd.DataFrame) -> pd.DataFrame:
     def short(cell: Any) -> Any:
         is_long = isinstance(cell, str) and len(cell) > _LONGEST_CELL
         return cell[:_LONGEST_CELL] + "…" if is_long else cell
@@ -58,7 +58,7 @@ def _shortened(batch: "pd.DataFrame") -> "pd.DataFrame":
     return batch.assign(**{name: batch[name].map(short) for name in batch.columns.difference(KEY)})
 
 
-def slice_table(summary: Summary) -> "pd.DataFrame":
+def slice_table(summary: Summary) -> pd.DataFrame:
     """One line for each metric and slice. As metrics they would swamp the rest."""
     import pandas as pd
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from pydantic import BaseModel
 
@@ -12,9 +12,6 @@ from evalflow.transport.endpoint import Endpoint, Exchange, Reply, unreadable
 from evalflow.transport.failures import CHECK_THE_ADDRESS, Failure, Kind, classify
 from evalflow.transport.settings import ChatSettings
 from evalflow.transport.usage import Usage, find_tariff, guess_tokens
-
-T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 
 # A `role` and its `content`.
 Message = Mapping[str, str]
@@ -40,12 +37,12 @@ class Chat:
         return self._tariff is not None
 
     @overload
-    async def ask(
+    async def ask[T](
         self, messages: Sequence[Message], read: Callable[[str], T], *, keep_cut: bool = False
     ) -> Reply[T]: ...
 
     @overload
-    async def ask(
+    async def ask[T, M: BaseModel](
         self,
         messages: Sequence[Message],
         read: Callable[[M], T],
@@ -54,7 +51,7 @@ class Chat:
         max_tokens: int | None = None,
     ) -> Reply[T]: ...
 
-    async def ask(
+    async def ask[T](
         self,
         messages: Sequence[Message],
         read: Callable[[Any], T],
@@ -86,7 +83,7 @@ class Chat:
         )
 
 
-class _Question(Exchange[T]):
+class _Question[T](Exchange[T]):
     def __init__(
         self,
         chat: Chat,
@@ -210,7 +207,7 @@ def _at(data: Any, *path: str | int) -> Any:
     try:
         for step in path:
             data = data[step]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
     return data
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -25,7 +25,6 @@ from evalflow.transport.usage import Usage, guess_tokens
 if TYPE_CHECKING:
     from evalflow.transport.wire import Wire
 
-T = TypeVar("T")
 
 # How much of a reply an error keeps, in characters: for a row's reason, and for the console.
 _RAW_IN_ROW, _RAW_IN_STOP = 4000, 400
@@ -34,7 +33,7 @@ _MASKED_KEY = re.compile(r"\b[\w-]{3,12}\*{4,}[\w-]{2,8}\b")
 
 
 @dataclass(frozen=True)
-class Reply(Generic[T]):
+class Reply[T]:
     value: T
     # The successful attempt alone, with no time spent queued or backing off.
     seconds: float
@@ -49,10 +48,10 @@ class Site:
     """What the callers of one `base_url` share."""
 
     limits: Limits = field(default_factory=Limits)
-    wire: "Wire | None" = None
+    wire: Wire | None = None
 
 
-class Exchange(Generic[T]):
+class Exchange[T]:
     """What one call sends, and what it makes of the reply."""
 
     def __init__(self, body: Any, read: Callable[[Any], T]) -> None:
@@ -99,7 +98,7 @@ class Endpoint:
     def _headers(self) -> dict[str, str]:
         return self._settings.request_headers()
 
-    async def post(self, path: str, body: Any, read: Callable[[Any], T]) -> Reply[T]:
+    async def post[T](self, path: str, body: Any, read: Callable[[Any], T]) -> Reply[T]:
         """Post to `path` under `base_url`. `read` gets the reply's JSON, or its plain text.
 
         If `read` raises `ValueError` the request is sent again, twice at most; if it raises
@@ -107,7 +106,7 @@ class Endpoint:
         """
         return await self.call(self._settings.url(path), Exchange(body, read))
 
-    async def call(self, url: str, exchange: Exchange[T]) -> Reply[T]:
+    async def call[T](self, url: str, exchange: Exchange[T]) -> Reply[T]:
         tries, paid = Tries(), list[Usage]()
         with self._ledger.call():
             while True:
@@ -124,7 +123,9 @@ class Endpoint:
                 async with self._ledger.waiting():
                     await asyncio.sleep(wait)
 
-    async def _attempt(self, url: str, exchange: Exchange[T], paid: list[Usage]) -> tuple[T, float]:
+    async def _attempt[T](
+        self, url: str, exchange: Exchange[T], paid: list[Usage]
+    ) -> tuple[T, float]:
         """Send one request, and append what it cost to `paid` however it ends."""
         limits, headers = self._site.limits, self._headers
         if not self._site.wire:

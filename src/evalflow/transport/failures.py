@@ -135,6 +135,6 @@ def _retry_after(headers: Mapping[str, str]) -> float:
 def _date(header: str | None) -> float | None:
     try:
         date = parsedate_to_datetime(header or "")
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return date.replace(tzinfo=date.tzinfo or UTC).timestamp()

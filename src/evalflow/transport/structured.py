@@ -3,11 +3,9 @@
 import json
 import re
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
-
-M = TypeVar("M", bound=BaseModel)
 
 # The keywords that strict mode accepts. Pydantic enforces the others when the reply is read.
 _KEPT = frozenset(
@@ -46,7 +44,7 @@ def without_reasoning(text: str) -> str:
     return text[found.end() :] if found else text
 
 
-def parse(text: str, model: type[M]) -> M:
+def parse[M: BaseModel](text: str, model: type[M]) -> M:
     """Return the object that a reply ends with, or the only one that it holds."""
     objects = _objects(text)
     if not objects or objects[0][1] != text.strip():  # Bare JSON may quote a closing tag.
@@ -77,7 +75,7 @@ def _objects(text: str) -> list[tuple[Any, str]]:
     return objects
 
 
-def _validate(data: Any, model: type[M]) -> M:
+def _validate[M: BaseModel](data: Any, model: type[M]) -> M:
     return model.model_validate_json(json.dumps(data, allow_nan=False))
 
 

@@ -27,7 +27,7 @@ class Usage(BaseModel):
     # Whether any of the tokens were guessed from the length of the text.
     estimated: bool = False
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         costs = [part.cost for part in (self, other) if part.calls or part.cost is not None]
         return Usage(
             calls=self.calls + other.calls,
@@ -66,7 +66,7 @@ def find_tariff(settings: ChatSettings) -> Tariff | None:
 
     try:
         sample = calculate(1000, 1000, 0)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
     # The table's patterns also match longer host names, such as a gateway's.
     own_host = re.match(rf"(?:{sample.provider.api_pattern})(?:(?<=/)|[:/])", url)

@@ -61,7 +61,7 @@ def read_contenders(
     return runs
 
 
-def _slices(view: Private, columns: Sequence[str]) -> Iterator[tuple[str, "pd.Series[str]"]]:
+def _slices(view: Private, columns: Sequence[str]) -> Iterator[tuple[str, pd.Series[str]]]:
     import pandas as pd
 
     layout = Layout(view.folder.schema(RunFolder.ROWS))
@@ -74,13 +74,13 @@ def _slices(view: Private, columns: Sequence[str]) -> Iterator[tuple[str, "pd.Se
             yield column, pd.Series([*texts, ""]).take(codes).reset_index(drop=True)
 
 
-def _questions(queries: "pd.Series[str]", is_json: bool) -> NDArray[np.uint16]:
+def _questions(queries: pd.Series[str], is_json: bool) -> NDArray[np.uint16]:
     """A query that was masked or withheld on its way to MLflow is as good as a blank."""
     texts = (None if MASK in text else text for text in queries.fillna(MASK).tolist())
     return question_digests(text and json.loads(text) if is_json else text for text in texts)
 
 
-def _scores(folder: RunFolder, rows: "pd.DataFrame") -> dict[str, Floats]:
+def _scores(folder: RunFolder, rows: pd.DataFrame) -> dict[str, Floats]:
     """Each dataset's scores under a metric are stored in the order of its rows."""
     parts = defaultdict(list)
     for batch in folder.batches(folder.SCORES, ["dataset", "metric", "score"]):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,8 +13,6 @@ from evalflow.errors import InputError
 from evalflow.store import RunFolder
 from evalflow.tracking.download import download
 from evalflow.tracking.settings import TrackingSettings
-
-Record = TypeVar("Record", bound=BaseModel)
 
 _RECORD = (RunFolder.SUMMARY, RunFolder.SCORES, RunFolder.ROWS)
 
@@ -56,7 +53,7 @@ def job_folder(sweep: Path, recorded: str) -> Path:
     return nearby if nearby.is_dir() else Path(recorded)
 
 
-def _read(kind: type[Record], file: Path) -> Record:
+def _read[Record: BaseModel](kind: type[Record], file: Path) -> Record:
     try:
         return kind.model_validate_json(file.read_bytes())
     except ValidationError:

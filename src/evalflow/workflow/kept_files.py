@@ -3,17 +3,16 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from evalflow.errors import InputError
 from evalflow.store import RunFolder
 
-File = TypeVar("File", bound=BaseModel)
 
-
-def read_file(kind: type[File], path: Path, mark: str, noun: str, command: str) -> File:
+def read_file[File: BaseModel](
+    kind: type[File], path: Path, mark: str, noun: str, command: str
+) -> File:
     """`mark` is a key by which to know such a file, and `command` the one that writes it."""
     remedy = f"Write one with: evalflow {command} RUN --out FILE"
     try:

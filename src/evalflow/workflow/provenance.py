@@ -72,7 +72,7 @@ def _plugin_file(metric: Metric[Any]) -> str | None:
         return None
     try:
         return _digest(Path(inspect.getfile(inspect.unwrap(defined))).read_bytes().splitlines())
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return None
 
 
@@ -117,5 +117,5 @@ def _git_commit() -> str | None:
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return None

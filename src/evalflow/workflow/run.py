@@ -37,12 +37,12 @@ class Run:
         return self.summary.verdict == "passed"
 
     @cached_property
-    def scores(self) -> "pd.DataFrame":
+    def scores(self) -> pd.DataFrame:
         """A line for each dataset, row and metric."""
         return self.folder.read_table(self.folder.SCORES)
 
     @cached_property
-    def rows(self) -> "pd.DataFrame":
+    def rows(self) -> pd.DataFrame:
         """What was scored."""
         return self.folder.read_table(self.folder.ROWS)
 

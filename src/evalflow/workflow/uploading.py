@@ -144,7 +144,7 @@ def _is_kept(job: RunFolder, sweep: SweepSummary) -> bool:
 def _recipe(folder: RunFolder) -> dict[str, Any]:
     try:
         return dict(yaml.safe_load((folder.path / folder.RECIPE).read_bytes()))
-    except (OSError, yaml.YAMLError, TypeError, ValueError):
+    except OSError, yaml.YAMLError, TypeError, ValueError:
         raise InputError(f"{folder.shown / folder.RECIPE} is missing or damaged.") from None
 
 

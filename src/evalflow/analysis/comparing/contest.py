@@ -40,7 +40,7 @@ class Sides:
         worst = fell[np.argsort(gains[fell], kind="stable")[:most]].tolist()
         return [(at, self.before[at], self.after[at]) for at in worst]
 
-    def contest(self, at: Integers | None = None) -> "Contest | None":
+    def contest(self, at: Integers | None = None) -> Contest | None:
         """Test the rows at some positions, or all. None if both runs scored none of them."""
         rows = slice(None) if at is None else at
         before, after, groups = self.before[rows], self.after[rows], self.pairing.groups

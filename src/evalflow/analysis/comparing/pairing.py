@@ -29,7 +29,7 @@ class Table:
     hash, 0 where unknown). Each metric's `scores` are in that order, and NaN unless scored.
     """
 
-    rows: "pd.DataFrame"
+    rows: pd.DataFrame
     scores: Mapping[str, Floats]
 
     @cached_property

@@ -78,7 +78,7 @@ class Reproduction(BaseModel):
 
 
 def score_changes(
-    dataset: str, metric: str, before: "pd.DataFrame", after: "pd.DataFrame", tolerance: float
+    dataset: str, metric: str, before: pd.DataFrame, after: pd.DataFrame, tolerance: float
 ) -> ScoreChanges:
     """Pair two frames of `row_id`, `status` and `score`."""
     both = before.merge(after, on="row_id", suffixes=("_before", "_after"))
@@ -119,7 +119,7 @@ def moved_sub_scores(
     }
 
 
-def _mean(scores: "pd.Series[float]") -> float | None:
+def _mean(scores: pd.Series[float]) -> float | None:
     return scores.mean() if scores.count() else None
 
 

@@ -60,7 +60,7 @@ class Source:
                 "data.encoding=cp1252 for Excel's CSV, data.encoding=utf-16 for its Unicode text.",
             ) from error
 
-    def lines(self) -> Generator[str, None, None]:
+    def lines(self) -> Generator[str]:
         with self.text() as file:
             for number, line in enumerate(_bounded_lines(file), 1):
                 if len(line) > limits.ROW:

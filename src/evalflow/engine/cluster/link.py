@@ -16,14 +16,12 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from evalflow.engine.settings import EngineSettings
 from evalflow.errors import EvalflowError, InputError, describe
 from evalflow.threads import in_background
-
-T = TypeVar("T")
 
 _KNOCK_SECONDS, _JOIN_SECONDS, _START_SECONDS, _STOP_SECONDS = 5, 30, 180, 15
 QUIET = {
@@ -105,7 +103,7 @@ class Link:
         self.workers.discard(worker)
         self._send(None, ("dismiss", worker))
 
-    async def call(self, worker: int, function: Callable[..., T], *arguments: object) -> T:
+    async def call[T](self, worker: int, function: Callable[..., T], *arguments: object) -> T:
         value: T = await self._ask("call", worker, pickle.dumps((function, arguments)))
         return value
 

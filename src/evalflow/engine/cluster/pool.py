@@ -5,12 +5,9 @@ import platform
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
-from typing import TypeVar
 
 from evalflow.engine.cluster import worker
 from evalflow.engine.cluster.link import CallFailed, ClusterError, Link, WorkerDied
-
-T = TypeVar("T")
 
 _MOST_FALSE_STARTS = 3
 # How long all workers may be missing, as when other jobs hold the CPUs or a node is starting.
@@ -48,7 +45,7 @@ class Pool:
         if number in self._ready:
             self._idle.put_nowait(number)
 
-    async def call(self, number: int, function: Callable[..., T], *arguments: object) -> T:
+    async def call[T](self, number: int, function: Callable[..., T], *arguments: object) -> T:
         try:
             return await self._link.call(number, function, *arguments)
         except CallFailed as error:

@@ -58,7 +58,7 @@ class Reach:
             try:
                 for part in self._parts(value):
                     digest.update(self.digest(part) + b"\0")
-            except (Exception, SystemExit):
+            except Exception, SystemExit:
                 self.unseen.append(f"an object of type {type(value).__name__}")
             self._digests[id(value)] = value, digest.hexdigest().encode()
         return self._digests[id(value)][1]

@@ -24,7 +24,7 @@ class Mention(NamedTuple):
     scope: str
     name: str
     # What is taken of it, as `get` is of `environ` in `os.environ.get`.
-    attribute: "Mention | None"
+    attribute: Mention | None
     # Every attribute along the way, as `append` in `name[key].append(item)`.
     chain: list[str]
     # Whether it starts the target of an assignment, as in `name += 1` or `name[key] = 1`.

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
-from typing import TypeVar
 
 from evalflow.errors import suggest
 from evalflow.metrics.carbon.rows import Instance, Region, figures, lookup_key
 
-Row = TypeVar("Row", Instance, Region)
-_Index = dict[tuple[str, str], Row]
+type _Index[Row] = dict[tuple[str, str], Row]
 
 
 def check_provider(provider: str, own: Iterable[Instance | Region]) -> None:
@@ -29,7 +27,9 @@ def find_region(provider: str, name: str, own: Sequence[Region]) -> Region:
     return _find(provider, name, own, _regions(), "regions")
 
 
-def _find(provider: str, name: str, own: Sequence[Row], shipped: _Index[Row], setting: str) -> Row:
+def _find[Row: (Instance, Region)](
+    provider: str, name: str, own: Sequence[Row], shipped: _Index[Row], setting: str
+) -> Row:
     wanted = lookup_key(provider), lookup_key(name)
     if found := (own and _indexed(own).get(wanted)) or shipped.get(wanted):
         return found
@@ -42,7 +42,7 @@ def _find(provider: str, name: str, own: Sequence[Row], shipped: _Index[Row], se
     raise ValueError(f"'{name}' is not among the known {setting} of {provider}. {' '.join(hints)}")
 
 
-def _indexed(rows: Iterable[Row]) -> _Index[Row]:
+def _indexed[Row: (Instance, Region)](rows: Iterable[Row]) -> _Index[Row]:
     return {(lookup_key(row.provider), lookup_key(row.name)): row for row in rows}
 
 

@@ -74,13 +74,13 @@ class Sentence:
     start: int
     listed: bool = False
     # The line that introduces its list, such as "When a customer is upset:".
-    heading: "Sentence | None" = None
+    heading: Sentence | None = None
 
-    def cut(self, start: int, end: int) -> "Sentence":
+    def cut(self, start: int, end: int) -> Sentence:
         text, masked = self.text[start:end], self.masked[start:end]
         return replace(self, text=text, masked=masked, start=self.start + start)
 
-    def completed(self) -> "Sentence":
+    def completed(self) -> Sentence:
         """Join an item to a heading that begins it: "Never:" and "- swear" make "Never swear"."""
         if not self.heading or not (stem := _STEM.fullmatch(self.heading.masked)):
             return self

@@ -146,7 +146,7 @@ def _json(use: Use) -> Test | None:
         fenced = re.fullmatch(r"```\w*(.*)```", response.strip(), re.DOTALL)
         try:
             value = json.loads(fenced[1] if fenced else response, parse_constant=int)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return False, "is not valid JSON"
         shape = {"dict": "object", "list": "array"}.get(type(value).__name__, "scalar")
         wanted = [name for name in ("object", "array") if use.says(f"json {name}")]

@@ -5,15 +5,12 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model
 
 from evalflow.metrics.results import NotApplicable, Result
 from evalflow.text import Span, find_quote, rough_tokens
-
-R = TypeVar("R")
-T = TypeVar("T")
 
 
 class Form(BaseModel):
@@ -88,7 +85,7 @@ Ask = Callable[[Sequence[Question]], Awaitable[list[Any]]]
 """Put questions to the judge together, and return a checked reply to each."""
 
 
-class Rubric(ABC, Generic[R]):
+class Rubric[R](ABC):
     """A metric's method under an LLM judge."""
 
     # What its replies are made of.
@@ -117,7 +114,7 @@ class Rubric(ABC, Generic[R]):
         return [self.instructions, *(part.model_json_schema() for part in self.forms)]
 
 
-def numbered(kind: str, things: Iterable[T]) -> dict[str, T]:
+def numbered[T](kind: str, things: Iterable[T]) -> dict[str, T]:
     """Name things `kind_1`, `kind_2` and so on, since users' words do not belong in a schema."""
     return {f"{kind}_{number}": thing for number, thing in enumerate(things, 1)}
 

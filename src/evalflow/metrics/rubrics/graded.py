@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from evalflow.metrics.results import Result, Score
 from evalflow.metrics.rubrics.base import (
@@ -21,8 +21,6 @@ from evalflow.metrics.rubrics.base import (
     grades,
 )
 from evalflow.metrics.rubrics.fitting import pieces, shares, size
-
-R = TypeVar("R")
 
 Combine = Callable[[Sequence[float], Sequence[int]], float]
 """From the grades of an input's windows, and their lengths, to the grade of the whole."""
@@ -41,7 +39,7 @@ def mean(scores: Sequence[float], lengths: Sequence[int]) -> float:
     return min(max(fmean(scores, [length or 1 for length in lengths]), min(scores)), max(scores))
 
 
-class Graded(Rubric[R]):
+class Graded[R](Rubric[R]):
     """One score. Each keyword names an input, and says how its windows combine.
 
     If several inputs need windows, every combination is asked, and the last is combined first.
@@ -109,7 +107,7 @@ class Graded(Rubric[R]):
         return round(rows[0][1], 4)
 
 
-class GradedParts(Graded[R]):
+class GradedParts[R](Graded[R]):
     """A score for each of several labels, of which a reply must leave none out."""
 
     forms = (Explained,)

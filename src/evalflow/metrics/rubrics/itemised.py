@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import conlist, create_model
 
@@ -12,7 +12,6 @@ from evalflow.metrics.results import NotApplicable, Result
 from evalflow.metrics.rubrics.base import Ask, Explained, Form, Question, Rubric, form, numbered
 from evalflow.text import rough_tokens
 
-R = TypeVar("R")
 Texts = Mapping[str, str]
 
 
@@ -26,7 +25,7 @@ class Finding:
     verdicts: list[Any] = field(default_factory=list)
 
 
-class Itemised(Rubric[R]):
+class Itemised[R](Rubric[R]):
     """One call lists the items and rules on them.
 
     Evidence that needs more calls is held against the same items, so that verdicts can be combined.
