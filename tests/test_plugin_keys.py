@@ -38,6 +38,9 @@ class _Kind(enum.Enum):
 @dataclasses.dataclass(frozen=True)
 class _Rule:
     worth: int
+    source: ImportedOnlyForTyping | None = None
+
+type _Replaced = Annotated[int, pydantic.AfterValidator(lambda _: helper.number())]
 
 _RULES = {_Rule(_AT_IMPORT)}
 
@@ -63,6 +66,7 @@ def from_default(value, number=_AT_IMPORT): return number
 def from_variable(value): return int(os.environ["NUMBER"])
 def validated(value: Annotated[int, pydantic.AfterValidator(lambda _: helper.number())]):
     return value
+def aliased(value: _Replaced): return value
 def logging_only(value):
     time.sleep(0)
     with open(os.path.join(".", "log.txt"), "a", encoding="utf-8") as log:
@@ -107,7 +111,7 @@ _TALLY = _Tally(calls=0)
 """
 SEEN = "from_helper from_class lazily remembered from_global from_array from_pattern from_enum"
 SEEN += " from_objects from_default from_variable validated logging_only closure batch"
-SEEN += " uses_a_known_library counts_calls"
+SEEN += " uses_a_known_library counts_calls aliased"
 UNSEEN = "reads_file reads_path reads_array reads_in_helper reads_any_variable uses_a_library"
 UNSEEN += " reads_clock"
 

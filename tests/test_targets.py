@@ -176,7 +176,7 @@ APP = """
 import asyncio, os, sys, threading
 from types import SimpleNamespace
 
-def plain(query, /, language="en", times=1, **others):
+def plain(query: ImportedOnlyForTyping, /, language="en", times=1, **others):
     return f"{query} {language}" * times
 
 async def retrieving(row):

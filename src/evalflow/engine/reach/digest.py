@@ -9,14 +9,14 @@ import copyreg
 import hashlib
 import os
 import sys
-from annotationlib import Format, get_annotations
+from annotationlib import Format, ForwardRef, get_annotations
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from itertools import chain
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
-from typing import Any
+from typing import Any, TypeAliasType
 
 from pydantic import BaseModel
 
@@ -75,6 +75,10 @@ class Reach:
             return [value.fget, value.fset]
         if kind is MethodType:
             return [value.__func__, value.__self__]
+        if kind is TypeAliasType:
+            return [value.__value__]
+        if kind is ForwardRef:
+            return [value.__forward_arg__]
         if kind is CodeType:
             shape = value.co_argcount, value.co_kwonlyargcount, value.co_flags
             names = value.co_name, value.co_names, value.co_varnames, value.co_freevars
