@@ -11,15 +11,15 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ENVIRONMENTS = HERE / ".peers"
 
-_TRANSFORMERS = ("transformers==5.27.1", "torch==2.13.0", "sentencex==1.0.32")
+_TRANSFORMERS = ("transformers==5.27.1", "torch==2.16.0", "sentencex==1.0.32")
 _PEERS = {
     "pydantic_evals": (
-        "pydantic-evals==2.85.0",
+        "pydantic-evals==2.86.0",
         "pydantic-ai-slim[openai]",
-        "openai[aiohttp]==3.77.0",
+        "openai[aiohttp]==3.80.0",
     ),
-    "inspect": ("inspect-ai==0.3.299", "openai==3.77.0"),
-    "deepeval": ("deepeval==4.3.1", "openai[aiohttp]==3.77.0"),
+    "inspect": ("inspect-ai==0.3.299", "openai==3.80.0"),
+    "deepeval": ("deepeval==4.3.7", "openai[aiohttp]==3.80.0"),
     "toxic_bert": _TRANSFORMERS,
     "entailment": _TRANSFORMERS,
 }

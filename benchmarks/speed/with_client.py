@@ -39,7 +39,7 @@ def report(score, requests):
     started = time.perf_counter()
     score(requests)
     milliseconds = 1000 * (time.perf_counter() - started) / len(requests)
-    print(f"{milliseconds:,.{0 if milliseconds >= 2 else 1}f} ms")
+    print(f"{milliseconds:{',.0f' if milliseconds >= 10 else '.2g'}} ms")
 
 
 # The language identifier and toxic-bert are loaded only for text that needs them.
