@@ -55,9 +55,8 @@ def create_venv() -> None:
     is_this_one = sys.version.startswith(f"{PYTHON}.")
     if not (python := sys.executable if is_this_one else shutil.which(f"python{PYTHON}")):
         sys.exit(f"evalflow needs Python {PYTHON}. Install it, and run this with it.")
-    if subprocess.call([python, "-m", "venv", "--clear", VENV], cwd=ROOT):
+    if subprocess.call([python, "-m", "venv", VENV], cwd=ROOT):
         sys.exit("Could not create .venv.")
-    (VENV / f"python-{PYTHON}").touch()
 
 
 def install(groups: list[str]) -> None:
@@ -68,8 +67,10 @@ def install(groups: list[str]) -> None:
     if all(stamp.exists() and stamp.read_text() == state for stamp in stamps):
         return
     print("Installing into .venv.", flush=True)
-    if not (VENV / f"python-{PYTHON}").exists():
+    if not any(BIN.glob("pip*")):
         create_venv()
+    if not any(BIN.glob(f"pip{PYTHON}*")):
+        sys.exit(f".venv was not made with Python {PYTHON}. Delete it, and run this again.")
     pinned = ["install", "-q", "-c", "constraints.txt"]
     run("python", "-m", "pip", *pinned, "uv")
     wanted = ["-e", ".", *(f"--group={group}" for group in groups)]
