@@ -171,7 +171,8 @@ def _slices(
         present = np.count_nonzero(counts)
         if present > _MOST_SLICES:
             caveats.append(f"the {_MOST_SLICES} commonest of {present:,} slices by {column} shown")
-        for code in sorted(np.argsort(-counts, kind="stable")[:_MOST_SLICES][:present].tolist()):
+        commonest = np.argsort(-counts, kind="stable")[: min(present, _MOST_SLICES)]
+        for code in sorted(commonest.tolist()):
             yield column, str(values[code]), np.flatnonzero(codes == code)
 
 

@@ -32,7 +32,9 @@ _WRITING_MODES = tuple(mode + form for mode in "wax" for form in ("", "b", "t"))
 # What Python and pydantic derive from the rest of a class.
 _DERIVED = (
     *("__dict__", "__firstlineno__", "__module__", "__signature__", "__slotnames__", "__weakref__"),
-    *("__annotat", "__dataclass_", "__pydantic_", "_abc_"),
+    *("__dataclass_", "__pydantic_", "_abc_"),
+    # These come and go as the annotations are first read, so their values are taken instead.
+    *("__annotate", "__annotations"),
 )
 
 
